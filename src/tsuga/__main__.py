@@ -1,0 +1,5 @@
+"""`python -m tsuga` is the `tsuga` command."""
+
+from tsuga.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,53 @@
+"""The `tsuga` command. Each subcommand imports its heavy libraries only when it runs."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tsuga.errors import InputError, TsugaError
+
+# Each is a module of this package with `add_arguments(parser)` and `execute(args)`.
+COMMANDS = {
+    "run": "fit, compare and stack the models on a table of tree deaths",
+    "check": "show what is read from a file and what is dropped; fit nothing",
+    "predict": "predict mortality in new plots from a saved run",
+    "cv": "cross-validate a saved run",
+    "evidence": "marginal likelihoods and Bayes factors of a saved run",
+    "recover": "how often each criterion finds the true model on this survey's design",
+    "report": "rebuild the figures and report.html of a saved run",
+    "overlap": "experiments on Bayes factors between overlapping models",
+    "simulate": "write a simulated survey",
+    "doctor": "say which toolchain is in use and what is wrong with it",
+}
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tsuga", description="Fit, compare and stack Bayesian models of tree mortality."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = import_module(f"tsuga.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand. Exit 2 is bad input, 1 another failure and 130 an interrupt."""
+    argv = sys.argv[1:] if argv is None else argv
+    args = _parser(argv).parse_args(argv)
+    # A plain `kill` must stop the samplers too, so it takes the same path as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return args.execute(args) or 0
+    except (TsugaError, OSError) as error:
+        print(f"tsuga: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("tsuga: interrupted; earlier results are unchanged.", file=sys.stderr)
+        return 130
