@@ -1,0 +1,82 @@
+// Partially pooled group intercepts, and slopes that all groups share.
+functions {
+#include include/likelihood.stan
+#include include/priors.stan
+#include include/rescaling.stan
+}
+data {
+  // The survey
+  int<lower=0> N, K, G, P;  // rows, predictors, groups, plots (0 for no plot effect)
+  array[N] int<lower=0> died, trials;
+  array[N] int<lower=1, upper=G> group;
+  array[N] int<lower=0, upper=P> plot;
+  matrix[N, K] x;
+  vector<lower=0>[N] years;  // census intervals, or all 1
+  int<lower=0, upper=1> overdispersed;  // beta-binomial rather than binomial
+  int<lower=0, upper=1> pointwise;  // emit loglik and ppd_died
+
+  // Priors
+  vector[2] a_mu_prior, b_prior;  // normal: mean, sd
+  vector<lower=0>[2] rho_prior;  // beta: shapes
+  real<lower=0> sig_scale;
+  int<lower=0, upper=1> sig_cauchy;
+
+  // The weighted rows that the sampler sees; 1:N with weight 1 is the exact likelihood
+  int<lower=0> M;
+  array[M] int<lower=1, upper=N> node;
+  vector<lower=0>[M] weight;
+
+  // Rough estimates and their precisions, for include/rescaling.stan; zeros will do
+  vector[G] a_hat, a_info;  // a_hat is the group's logit at x_bar
+  matrix[G, K] x_bar;
+  vector[K] b_hat, b_info;
+  real rho_hat, rho_info;
+  vector[P] u_hat, u_info;  // u_hat is the whole logit at one row of the plot, its anchor
+  array[P] int<lower=1, upper=N> anchor;
+}
+transformed data {
+  vector[N] log_choose = to_vector(lchoose(trials, died));
+}
+parameters {
+  vector<offset=shrunk_mean(b_hat, b_info, b_prior[1], b_prior[2]),
+         multiplier=shrunk_sd(b_info, b_prior[2])>[K] b;
+  real<lower=0> a_sig;
+  real<offset=hyper_mean(a_hat - x_bar * b, a_info, a_sig, a_mu_prior),
+       multiplier=hyper_sd(a_info, a_sig, a_mu_prior)> a_mu;
+  vector<offset=shrunk_mean(a_hat - x_bar * b, a_info, a_mu, a_sig),
+         multiplier=shrunk_sd(a_info, a_sig)>[G] a;
+  vector<offset=rho_hat, multiplier=shrunk_sd(rho_info, 2)>[overdispersed] logit_rho;
+  vector<lower=0>[P > 0] u_sig;
+  vector<offset=shrunk_mean(u_hat - (a[group[anchor]] + x[anchor] * b), u_info, 0, sum(u_sig)),
+         multiplier=shrunk_sd(u_info, sum(u_sig))>[P] u;
+}
+transformed parameters {
+  vector[overdispersed] rho = inv_logit(logit_rho);
+}
+model {
+  a_mu ~ normal(a_mu_prior[1], a_mu_prior[2]);
+  [a_sig]' ~ spread(sig_scale, sig_cauchy);
+  a ~ normal(a_mu, a_sig);
+  b ~ normal(b_prior[1], b_prior[2]);
+  logit_rho ~ logit_beta(rho_prior);
+  if (P > 0) {
+    u_sig ~ spread(sig_scale, sig_cauchy);
+    u ~ normal(0, u_sig[1]);
+  }
+  vector[M] eta = with_plots(a[group[node]] + x[node] * b, u, plot[node]);
+  target += dot_product(weight, log_kernel(eta, died[node], trials[node], years[node], rho));
+}
+generated quantities {
+  real deviance;
+  vector[pointwise * N] loglik;
+  array[pointwise * N] int ppd_died;
+  {
+    vector[N] eta = with_plots(a[group] + x * b, u, plot);
+    vector[N] exact = log_choose + log_kernel(eta, died, trials, years, rho);
+    deviance = -2 * sum(exact);
+    if (pointwise) {
+      loglik = exact;
+      ppd_died = died_rng(eta, trials, years, rho);
+    }
+  }
+}
