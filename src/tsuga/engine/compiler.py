@@ -1,0 +1,88 @@
+"""The compile cache: Stan programs in, executables out.
+
+The executables need no environment variable. `CmdStanModel(exe_file=...)` runs them without
+knowing where CmdStan is; only a fit's `summary` and `diagnose` methods would need that.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tsuga.engine.toolchain import Toolchain, cache_folder, cache_lock, toolchain
+from tsuga.errors import InputError
+
+STAN = (Path(__file__).parent.parent / "stan").resolve()
+
+FLAGS = ("-DNDEBUG",)
+
+_INCLUDE = re.compile(rb"""#include\s+(?:"([^"\n]*)"|<([^>\n]*)>|'([^'\n]*)'|(\S+))""")
+
+
+def executables(programs: Sequence[Path], jobs: int, progress: bool = True) -> list[Path]:
+    """The executable of each Stan program, compiling those not yet cached, `jobs` at a time.
+
+    An `#include` is looked for beside the program, then in `STAN`.
+    """
+    tools = toolchain(progress)
+    programs = [Path(program).absolute() for program in programs]
+    targets = [cached_path(program, tools) for program in programs]
+    if not all(target.exists() for target in targets):
+        with cache_lock(progress):
+            # The wait may have been long enough for a program to be edited, or compiled.
+            targets = [cached_path(program, tools) for program in programs]
+            missing = {t: p for t, p in zip(targets, programs, strict=True) if not t.exists()}
+            if missing:
+                _fill(missing, tools, jobs, progress)
+    return targets
+
+
+def cached_path(program: Path, tools: Toolchain) -> Path:
+    """Where the executable belongs, given everything that could change it."""
+    settings = (tools.version(), tools.home, FLAGS, program.name)
+    digest = hashlib.sha256(repr((settings, _sources(program))).encode()).hexdigest()
+    return cache_folder() / "programs" / digest[:20] / program.stem
+
+
+def _include_folders(program: Path) -> tuple[Path, Path]:
+    return program.parent, STAN
+
+
+def _sources(program: Path) -> list[bytes]:
+    """The text of a program and of all that it includes. stanc reports what is missing."""
+    if not program.is_file():
+        raise InputError(f"There is no Stan program at {program}.")
+    files, texts = [program], []
+    for file in files:
+        texts.append(file.read_bytes())
+        for spellings in _INCLUDE.findall(texts[-1]):
+            name = os.fsdecode(b"".join(spellings))
+            places = (folder / name for folder in _include_folders(program))
+            found = next(filter(os.path.isfile, places), None)
+            if found and found not in files:
+                files.append(found)
+    return texts
+
+
+def _fill(missing: dict[Path, Path], tools: Toolchain, jobs: int, progress: bool) -> None:
+    """Build in a scratch folder and rename, so that the cache holds only whole executables."""
+    from tsuga.engine.build import build, translate
+
+    scratch = cache_folder() / "scratch"
+    shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+    scratch.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        sources = [
+            translate(tools, program, _include_folders(program), Path(folder, str(i)))
+            for i, program in enumerate(missing.values())
+        ]
+        for built, target in zip(
+            build(tools, sources, FLAGS, jobs, progress), missing, strict=True
+        ):
+            with built.open("rb") as file:
+                os.fsync(file.fileno())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            built.replace(target)

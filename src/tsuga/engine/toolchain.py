@@ -1,0 +1,137 @@
+"""Which CmdStan is in use: the one that CMDSTAN names, or conda-forge's in the cache."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from tsuga.errors import EngineError
+
+CONDA_VERSION = "2.39"
+OLDEST_VERSION = (2, 37)  # cmdstanpy 2 refuses older ones
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A CmdStan folder. `managed` says that tsuga installs it."""
+
+    home: Path
+    managed: bool
+
+    @property
+    def prefix(self) -> Path | None:
+        """The conda environment that holds this CmdStan and its compiler, if there is one."""
+        prefix = self.home.parent.parent
+        return prefix if self.managed or (prefix / "conda-meta").is_dir() else None
+
+    @property
+    def stanc(self) -> Path:
+        return self.home / "bin" / "stanc"
+
+    @property
+    def awaits_install(self) -> bool:
+        return self.managed and not _receipt(self).exists()
+
+    def version(self) -> str:
+        """CmdStan's version. Raises EngineError unless it is a built, recent CmdStan."""
+        makefile = self.home / "makefile"
+        text = makefile.read_text(encoding="utf-8") if makefile.is_file() else ""
+        found = re.search(r"CMDSTAN_VERSION := ((\d+)\.(\d+)\S*)", text)
+        if not found:
+            raise self.fault("holds no CmdStan")
+        if (int(found[2]), int(found[3])) < OLDEST_VERSION:
+            oldest = ".".join(map(str, OLDEST_VERSION))
+            raise self.fault(f"holds CmdStan {found[1]}, but {oldest} or later is needed")
+        if not self.stanc.is_file():
+            raise self.fault("is not built: it has no bin/stanc")
+        return found[1]
+
+    def fault(self, problem: str) -> EngineError:
+        """The error for something wrong with this CmdStan, with the remedy."""
+        remedy = (
+            f"Delete {self.prefix} and tsuga will install it again."
+            if self.managed
+            else "Set CMDSTAN to a CmdStan folder in which `make build` has succeeded, "
+            "or unset it and tsuga will install its own."
+        )
+        return EngineError(f"{self.home} {problem}. {remedy}")
+
+
+def cache_folder() -> Path:
+    """Where CmdStan and the compiled programs are kept. TSUGA_CACHE moves it."""
+    return Path(os.environ.get("TSUGA_CACHE") or user_cache_path("tsuga")).expanduser().resolve()
+
+
+def locate() -> Toolchain:
+    """The toolchain that a run would use, installed or not."""
+    if named := os.environ.get("CMDSTAN"):
+        return Toolchain(Path(named).expanduser().resolve(), managed=False)
+    return Toolchain(cache_folder() / f"cmdstan-{CONDA_VERSION}" / "bin" / "cmdstan", managed=True)
+
+
+def toolchain(progress: bool = True) -> Toolchain:
+    """The toolchain in use, installed first if need be."""
+    found = locate()
+    if found.awaits_install:
+        with cache_lock(progress):
+            if found.awaits_install:
+                _install(found, progress)
+    return found
+
+
+@contextmanager
+def cache_lock(progress: bool) -> Iterator[None]:
+    """Be the only thread of any process that writes to the cache."""
+    from filelock import FileLock, Timeout
+
+    folder = cache_folder()
+    lock = FileLock(folder / "lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:  # an OSError too, so it comes first
+        if progress:
+            print("Waiting for another run to finish compiling.", file=sys.stderr)
+        lock.acquire()
+    except OSError as error:
+        raise EngineError(
+            f"Cannot write to the cache {folder} ({error.strerror}). "
+            "Set TSUGA_CACHE to a folder that you can write to."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _receipt(found: Toolchain) -> Path:
+    """Written last, so that an installation that was cut short is never used."""
+    return found.home / "installed-by-tsuga"
+
+
+def _install(found: Toolchain, progress: bool) -> None:
+    if sys.platform == "win32":
+        raise EngineError("tsuga runs on Linux and macOS. On Windows, run it under WSL.")
+    prefix = found.home.parent.parent
+    if progress:
+        print(f"Installing CmdStan and its compiler, once, into {prefix}", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    # In a process of its own, the download can be interrupted and meets no notebook's event loop.
+    installer = [sys.executable, "-P", "-m", "tsuga.engine.conda", f"cmdstan={CONDA_VERSION}"]
+    result = subprocess.run(
+        [*installer, prefix, *(["--progress"] if progress else [])], stdout=subprocess.PIPE
+    )
+    if result.returncode:
+        shutil.rmtree(prefix, ignore_errors=True)
+        raise EngineError(
+            f"Could not install CmdStan from conda-forge: {result.stdout.decode().strip()}\n"
+            "Check the network and the free disk space, or set CMDSTAN to a CmdStan that you have."
+        )
+    _receipt(found).touch()
