@@ -1,0 +1,1 @@
+"""The experiments. Each takes a random generator and returns tables by name."""

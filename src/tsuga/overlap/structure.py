@@ -1,0 +1,60 @@
+"""Measures of overlap that look at two models' functions rather than their predictions."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import subspace_angles
+
+from tsuga.arrays import Floats
+from tsuga.errors import InputError
+from tsuga.overlap.checks import require_count
+from tsuga.overlap.designs import UNIT_INTERVAL, even_design
+from tsuga.overlap.linear import LinearModel
+
+
+def principal_angles(first: LinearModel, second: LinearModel, x: ArrayLike) -> Floats:
+    """The angles in radians, smallest first, between the two bases' spans on a design.
+
+    All are zero if one span holds the other. Priors play no part.
+    """
+    return np.sort(subspace_angles(first.span(x), second.span(x)))
+
+
+def nestedness(first_span: Floats, second_span: Floats) -> float:
+    """The share of the first `LinearModel.span` that lies in the second.
+
+    It is the principal angles' squared cosines, summed, over the first span's dimension.
+    """
+    if not first_span.shape[1]:
+        return 1.0
+    return float(np.square(first_span.T @ second_span).sum() / first_span.shape[1])
+
+
+def taylor_variances(model: LinearModel, order: int = 50) -> Floats:
+    """The prior variance of each Taylor coefficient of the signal about zero."""
+    require_count(order, "order", least=0)
+    _require_one_dimension(model)
+    return np.asarray(np.square(model.basis.taylor(order) @ model.root).sum(1))
+
+
+def fourier_variances(
+    model: LinearModel, interval: tuple[float, float] = UNIT_INTERVAL, points: int = 256
+) -> Floats:
+    """The signal's prior variance over the interval, split by cycles an interval, from zero."""
+    _require_one_dimension(model)
+    signal = model.predictive(even_design(points, interval)).loadings
+    power = np.square(np.abs(np.fft.fft(signal, axis=0, norm="forward"))).sum(1)
+    cycles = np.minimum(np.arange(points), points - np.arange(points))
+    return np.asarray(np.bincount(cycles, power), dtype=float)
+
+
+def variance_similarity(first: Floats, second: Floats) -> float:
+    """The share of the first model's Taylor or Fourier variances that the second matches."""
+    return float(np.minimum(first, second).sum() / first.sum()) if first.any() else 1.0
+
+
+def _require_one_dimension(model: LinearModel) -> None:
+    if model.basis.shape[1] != 1:
+        raise InputError(
+            f"The model has {model.basis.shape[1]} dimensions, and series variances need one; "
+            "use a measure of the predictives, such as total_variation."
+        )
