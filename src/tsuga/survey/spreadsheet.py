@@ -23,7 +23,6 @@ def read_csv(path: Path | str, text: Iterable[str] = ()) -> pd.DataFrame:
         dtype={f"{guard}{name}": str for name in text for guard in ("", "'")},
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         skip_blank_lines=False,
         low_memory=False,
     )

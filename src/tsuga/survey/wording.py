@@ -1,0 +1,44 @@
+"""Phrases shared by messages and notes. Each stays short however much it has to list."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+import pandas as pd
+
+from tsuga.errors import InputError
+
+
+def count(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Collection[object], most: int = 6) -> str:
+    shown = ", ".join(str(item)[:80] for item in islice(items, most))
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def lines(numbers: Collection[int]) -> str:
+    return f"line{'' if len(numbers) == 1 else 's'} {listing(numbers)}"
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice most like `name`, or nothing if none is near."""
+    lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(name.lower(), lower, n=1, cutoff=0.5)
+    return f" Did you mean {lower[close[0]]!r}?" if close else ""
+
+
+def refuse_cells(cells: pd.Series, fault: str, remedy: str) -> None:
+    """Raise if there are any `cells`, which are indexed by line, and quote the first few."""
+    if len(cells):
+        quoted = [f"line {line} ({_quote(value)})" for line, value in cells.iloc[:5].items()]
+        more = f" and {len(cells) - 5:,} more" if len(cells) > 5 else ""
+        raise InputError(f"{fault}: {', '.join(quoted)}{more}. {remedy}")
+
+
+def _quote(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    text = str(value)[:60]
+    return text if text.isprintable() else repr(text)
