@@ -64,7 +64,7 @@ def _autocorrelation_time(acov: Floats, between: Floats, length: int) -> tuple[F
     rho[:, 0] = 1
     pairs = rho[:, ::2] + rho[:, 1::2]
     spent = pairs <= 0
-    ended = spent.any(axis=1)
+    ended = np.asarray(spent.any(axis=1))
     last = np.where(ended, spent.argmax(axis=1), pairs.shape[1] - 1)
     counted = np.arange(pairs.shape[1]) < last[:, None]
     monotone = (np.minimum.accumulate(pairs, axis=1) * counted).sum(axis=1)

@@ -18,7 +18,7 @@ from tsuga.criteria.efficiency import relative_efficiency
 from tsuga.criteria.pareto import expected_order_statistics, fit_pareto, lower_quartile
 from tsuga.errors import InputError
 
-_BLOCK_VALUES = 128_000  # a block and its temporaries stay in the processor's cache
+_BLOCK_VALUES = 256_000  # a block and its temporaries stay in the processor's cache
 _MIN_TAIL = 5
 _MIN_DRAWS = 21  # the fewest whose tail, a fifth of them, has _MIN_TAIL draws
 _TIE = 1e-12  # log ratios this close differ only by rounding
@@ -72,9 +72,11 @@ def score_rows(
     """
     values, lowest, highest = _checked(loglik, labels, "rows", "chains", "draws")
     given = None if r_eff is None else _checked_r_eff(r_eff, len(values))
+    blocks = _blocks(values)
+    work = np.empty(values[blocks[0]].shape)  # shared, since fresh pages cost as much as the sums
     return Pointwise.concatenate(
-        _score_block(values[b], lowest[b], highest[b], None if given is None else given[b])
-        for b in _blocks(values)
+        _score_block(values[b], lowest[b], highest[b], None if given is None else given[b], work)
+        for b in blocks
     )
 
 
@@ -96,12 +98,12 @@ def psis_weights(loglik: ArrayLike, *, r_eff: ArrayLike = 1.0) -> Floats:
 
 
 def _score_block(
-    loglik: Floats, lowest: Floats, highest: Floats, r_eff: Floats | None
+    loglik: Floats, lowest: Floats, highest: Floats, r_eff: Floats | None, work: Floats
 ) -> Pointwise:
     flat = loglik.reshape(len(loglik), -1)
-    draws = flat.shape[1]
-    work = np.subtract(flat, highest, order="C")
-    likelihood = np.exp(work, out=work)
+    rows, draws = flat.shape
+    work = work[:rows].reshape(rows, draws)
+    likelihood = np.exp(np.subtract(flat, highest, out=work), out=work)
     lppd = highest[:, 0] + np.log(likelihood.mean(axis=1))
     if r_eff is None:
         r_eff = relative_efficiency(likelihood.reshape(loglik.shape))
@@ -124,15 +126,18 @@ def _importance_sample(log_ratio: Floats, length: Ints) -> tuple[Floats, Floats,
     log_ratio.partition(split)
     largest = np.sort(log_ratio[:, split:])[:, ::-1].copy()
     smoothed, k = _smooth(largest, length)
-    body = np.exp(log_ratio, out=log_ratio)[:, :split]
+    ratio = np.exp(log_ratio, out=log_ratio)
+    body = ratio[:, :split]
     tail, gain = np.exp(smoothed), np.exp(smoothed - largest)
     numerator = split + gain.sum(axis=1, keepdims=True)
     denominator = body.sum(axis=1, keepdims=True) + tail.sum(axis=1, keepdims=True)
 
-    body -= denominator / numerator
-    tail -= gain * (denominator / numerator)
+    # Each draw's share of the denominator less its share of the numerator.
+    ratio *= 1 / denominator
+    ratio -= 1 / numerator
+    tail = tail / denominator - gain / numerator
+    variance = np.vecdot(body, body) + np.vecdot(tail, tail)
     total = denominator[:, 0]
-    variance = (np.vecdot(body, body) + np.vecdot(tail, tail)) / total**2
     k = np.where(np.isnan(k), np.log(draws / total) / np.log(draws), k)
     return np.log(numerator[:, 0] / total), k, variance
 

@@ -26,7 +26,8 @@ def best_mixture(density: Floats) -> Floats:
         # The Karush-Kuhn-Tucker conditions, which suffice because the problem is convex.
         violation = np.where(weights > 0, np.abs(gradient), -gradient).max()
         if violation < _TOLERANCE:
-            return weights / float(weights.sum())
+            weights /= weights.sum()
+            return weights
         hessian = share @ share.T / units
         hessian += np.diag(_RIDGE * (1 + hessian.diagonal()))
         step = _bounded_step(hessian, gradient, weights)

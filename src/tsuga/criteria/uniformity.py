@@ -2,7 +2,8 @@
 
 After Säilynoja, Bürkner and Vehtari (2022). At each point z the count of values up to z is
 binomial. The statistic is the smallest tail probability of any of those counts, and the band
-holds the counts whose tail probability exceeds its critical value.
+holds the counts whose tail probability exceeds its critical value. Tails are mid-p, counting half
+of the count's own probability, so that the critical value soon stops depending on n.
 """
 
 import math
@@ -32,7 +33,7 @@ def ecdf_band(n: int, points: int = 100, level: float = 0.95) -> tuple[Floats, F
     if n < 1 or not 0 < level < 1:
         raise InputError(f"A band needs n >= 1 and a level in (0, 1), not {n} and {level}.")
     z = _grid(points)
-    inside, outside = (1 - level) / (2 * points + 1), 1.0
+    inside, outside = (1 - level) / (4 * points + 1), 0.5
     for _ in range(_BISECTIONS):
         tail = math.sqrt(inside * outside)
         inside, outside = (tail, outside) if _p_value(tail, n, z) < 1 - level else (inside, tail)
@@ -53,7 +54,7 @@ def uniformity_p(u: ArrayLike, points: int = 100) -> float:
     n, z = len(values), _grid(points)
     counts = np.searchsorted(values, z, side="right")
     # The grid is symmetric, so the counts from above have the same distribution.
-    tail = _binomial_cdf(np.minimum(counts, n - counts[::-1]), n, z).min()
+    tail = _lower_tail(np.minimum(counts, n - counts[::-1]), n, z).min()
     return _p_value(float(tail), n, z)
 
 
@@ -63,18 +64,23 @@ def _grid(points: int) -> Floats:
     return np.arange(1, points + 1) / (points + 1)
 
 
-def _binomial_cdf(counts: Ints, n: int, z: Floats) -> Floats:
-    return np.where(counts < n, betainc(np.maximum(n - counts, 1), counts + 1, 1 - z), 1.0)
+def _lower_tail(counts: Ints, n: int, z: Floats) -> Floats:
+    """P(X < count) + P(X = count) / 2 for X ~ Binomial(n, z)."""
+    both = np.array([counts - 1, counts])
+    within = np.clip(both, 0, n - 1)
+    cdf = np.where(both == within, betainc(n - within, within + 1, 1 - z), both == n)
+    tail: Floats = cdf.mean(axis=0)
+    return tail
 
 
 def _lowest_counts(tail: float, n: int, z: Floats) -> Ints:
     """At each z, the smallest count whose lower tail probability exceeds `tail`."""
-    reach = math.sqrt(-n * math.log(min(tail, 1 - tail)) / 2) + 1  # Hoeffding's bound
+    reach = math.sqrt(-n * math.log(tail) / 2) + 2  # Hoeffding's bound
     below = np.maximum(n * z - reach, -1).astype(np.int64)
     above = np.minimum(n * z + reach, n).astype(np.int64)
     while (above - below > 1).any():
         middle = (below + above + 1) // 2
-        exceeds = _binomial_cdf(middle, n, z) > tail
+        exceeds = _lower_tail(middle, n, z) > tail
         below, above = np.where(exceeds, below, middle), np.where(exceeds, middle, above)
     return above
 
@@ -82,8 +88,8 @@ def _lowest_counts(tail: float, n: int, z: Floats) -> Ints:
 def _p_value(tail: float, n: int, z: Floats) -> float:
     """The chance that some count of a uniform sample has a tail probability of `tail` or less."""
     if tail < _NEGLIGIBLE:
-        return 2 * len(z) * tail  # Bonferroni's bound, where 1 - coverage is lost to rounding
-    if tail >= 1:
+        return 4 * len(z) * tail  # Bonferroni's bound, where 1 - coverage is lost to rounding
+    if tail >= 0.5:
         return 1.0
     n = min(n, _LARGEST_EXACT)
     return max(tail, 1 - _coverage(tuple(_lowest_counts(tail, n, z).tolist()), n))
