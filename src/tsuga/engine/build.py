@@ -1,129 +1,113 @@
-"""Turn Stan programs into executables with CmdStan's own compiler flags.
+"""Turn Stan programs into executables.
 
-CmdStan's make cannot take a path with a space, writes into its own folder and preprocesses each
-program an extra time to list its headers. So make is only asked for the flags.
+Most of a compile goes on Stan's headers and on templates that similar programs share. So each
+core compiles one batch of programs as a single C++ file, and each executable is that batch linked
+with a number that picks its program. A precompiled header was slower: it takes as long to make as
+a program, on one core.
 """
 
-import os
-import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
+import psutil
 
-from tsuga.engine.processes import CommandError, run_all
+from tsuga.engine.processes import Command, CommandError, run_all
+from tsuga.engine.recipe import recipe
 from tsuga.engine.toolchain import Toolchain
 from tsuga.errors import EngineError, InputError
 
-_MAKE_VARIABLES = (
-    "$(COMPILE.cpp)",
-    "$(LINK.cpp)",
-    "$(CMDSTAN_MAIN_O) $(LDLIBS) $(SUNDIALS_TARGETS) $(MPI_TARGETS) $(TBB_TARGETS)",
-)
+_BYTES_A_COMPILER = 3 * 2**30
+
+# stanc has the density compiled twice, for std::vector and for Eigen. One can call the other.
+_VECTOR_DENSITY = b"""std::ostream* pstream = nullptr) const {
+    return log_prob_impl<propto__, jacobian__>(params_r, params_i, pstream);"""
+_FORWARDED_DENSITY = b"""std::ostream* pstream = nullptr) const {
+    Eigen::Matrix<T_,-1,1> copy = stan::math::to_vector(params_r);
+    return log_prob<propto__, jacobian__>(copy, pstream);"""
+
+# The global names in stanc's output. CmdStan's main() calls the last two.
+_GLOBALS = ("stan_model", "new_model", "get_stan_profile_data")
+_DISPATCH = """
+extern int chosen_program;
+stan::model::model_base& new_model(stan::io::var_context& data, unsigned seed, std::ostream* out) {
+  return std::array{%s}[chosen_program](data, seed, out);
+}
+stan::math::profile_map& get_stan_profile_data() { return std::array{%s}[chosen_program](); }
+"""
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The commands that build a program. Their paths are relative to CmdStan's folder."""
+def translate(tools: Toolchain, program: Path, includes: Sequence[Path], folder: Path) -> Path:
+    """Write a program's C++ into the new `folder`, whose name becomes the model's.
 
-    compile: tuple[str, ...]
-    link: tuple[str, ...]
-    libraries: tuple[str, ...]
-    environment: dict[str, str]
-
-
-def recipe(toolchain: Toolchain) -> Recipe:
-    """Ask CmdStan's makefile how it would compile and link."""
-    make = ["make"]
-    # An outer make would hand its options and variables down through these.
-    environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS")}
-    library_path: tuple[str, ...] = ()
-    if prefix := toolchain.prefix:
-        make = [str(prefix / "bin" / "make"), *_conda_settings(toolchain, prefix)]
-        environment = _conda_environment()
-        library_path = ("-Xlinker", "-rpath", "-Xlinker", str(prefix / "lib"))
-    query = "".join(f"$(info {v})\n" for v in _MAKE_VARIABLES) + "flags: ; @:\n"
-    try:
-        answer = subprocess.run(
-            [*make, "-s", "-o", "src/cmdstan/main.d", "-f", "makefile", "-f", "-", "flags"],
-            input=query,
-            cwd=toolchain.home,
-            env=environment,
-            capture_output=True,
-            text=True,
-        )
-    except OSError as error:
-        raise toolchain.fault(f"needs make, which did not start ({error.strerror})") from error
-    if answer.returncode:
-        raise toolchain.fault(f"has a makefile that fails: {answer.stderr.strip()}")
-    compile_, link, libraries = (tuple(shlex.split(x)) for x in answer.stdout.splitlines()[-3:])
-    return Recipe(compile_, link + library_path, libraries, environment)
-
-
-def _conda_settings(toolchain: Toolchain, prefix: Path) -> list[str]:
-    """What conda's activation scripts would set, by relative paths, which have no spaces."""
-    compilers = sorted([*prefix.glob("bin/*-g++"), *prefix.glob("bin/*-clang++")])
-    if not compilers:
-        raise toolchain.fault("has lost its C++ compiler")
-    return [
-        f"CXX=../{compilers[0].name}",
-        "TBB_INC=../../include",
-        "TBB_LIB=../../lib",
-        "LDFLAGS_TBB=-L../../lib",
-    ]
-
-
-def _conda_environment() -> dict[str, str]:
-    """The user's own compiler settings are meant for another compiler, so none is passed on."""
-    environment = {"PATH": os.defpath}
-    if sys.platform == "darwin":
-        status, sdk = subprocess.getstatusoutput("xcrun --show-sdk-path")
-        if status:
-            raise EngineError("Compiling needs Apple's headers: run `xcode-select --install`.")
-        environment["SDKROOT"] = sdk
-    return environment
-
-
-def translate(toolchain: Toolchain, program: Path, includes: Sequence[Path], folder: Path) -> Path:
-    """Write a program's C++ into the new `folder`. A fault in the program is an InputError."""
+    A fault in the program is an InputError.
+    """
     folder.mkdir()
     # stanc splits its include paths at commas, so it is given links with plain names.
-    links = [f"include{i}" for i in range(len(includes))]
+    links = [f"path{i}" for i in range(len(includes))]
     for link, target in zip(links, includes, strict=True):
         (folder / link).symlink_to(target)
     options = [f"--include-paths={','.join(links)}", f"--filename-in-msg={program.name}"]
     result = subprocess.run(
-        [toolchain.stanc, *options, "--output=model.cpp", program],
+        [tools.stanc, *options, f"--name={folder.name}", "--o=model.hpp", program],
         cwd=folder,
         capture_output=True,
         text=True,
         errors="replace",
     )
+    source = folder / "model.hpp"
     if result.returncode:
-        raise InputError(f"{program} is not a valid Stan program:\n{result.stderr.strip()}")
-    return folder / "model.cpp"
+        message = result.stderr.strip()
+        for link, target in zip(links, includes, strict=True):
+            message = message.replace(f"'{link}/", f"'{target}/")
+        if "Syntax error" in message or "Semantic error" in message:
+            raise InputError(f"{program} is not a valid Stan program:\n{message}")
+        raise EngineError(f"stanc failed on {program}:\n{message}\nRun `tsuga doctor`.")
+    source.write_bytes(source.read_bytes().replace(_VECTOR_DENSITY, _FORWARDED_DENSITY))
+    return source
 
 
-def build(
-    toolchain: Toolchain, sources: Sequence[Path], flags: Sequence[str], jobs: int, progress: bool
-) -> list[Path]:
-    """Compile and link each C++ source into an executable beside it."""
-    how = recipe(toolchain)
-    environment = how.environment | {"TMPDIR": str(sources[0].parent)}
-    built = [source.with_suffix("") for source in sources]
-    compiles = [[*how.compile, *flags, s, "-o", s.with_suffix(".o")] for s in sources]
-    links = [[*how.link, b.with_suffix(".o"), *how.libraries, "-o", b] for b in built]
-    with tqdm(
-        desc="Compiling Stan programs, once", total=len(sources), disable=not progress
-    ) as bar:
-        try:
-            run_all(compiles, toolchain.home, environment, jobs, bar.update)
-            run_all(links, toolchain.home, environment, jobs)
-        except CommandError as error:
-            raise EngineError(
-                f"The C++ compiler failed:\n{str(error)[-2000:]}\nRun `tsuga doctor` for the cause."
-            ) from error
-    return built
+def build(tools: Toolchain, sources: Sequence[Path], flags: Sequence[str], jobs: int) -> list[Path]:
+    """Make an executable beside each source. Their folders must share a parent."""
+    how, scratch = recipe(tools), sources[0].parent.parent
+    jobs = max(1, min(jobs, psutil.virtual_memory().available // _BYTES_A_COMPILER))
+    compiles: list[Command] = []
+    links: list[Command] = []
+    for number, batch in enumerate(_batches(sources, jobs)):
+        joined, compiled = scratch / f"batch{number}.cpp", scratch / f"batch{number}.o"
+        joined.write_text(_joined(batch))
+        compiles.append([*how.compile, *flags, joined, "-o", compiled])
+        for index, source in enumerate(batch):
+            choice = source.with_name("choice.cpp")
+            choice.write_text(f"int chosen_program = {index};\n")
+            links.append(
+                [*how.link, choice, compiled, *how.libraries, "-o", source.with_suffix("")]
+            )
+    try:
+        for commands in compiles, links:
+            run_all(commands, tools.home, how.environment | {"TMPDIR": str(scratch)}, jobs)
+    except CommandError as error:
+        raise EngineError(
+            f"The C++ compiler failed:\n{str(error)[-2000:]}\nRun `tsuga doctor`."
+        ) from error
+    return [source.with_suffix("") for source in sources]
+
+
+def _batches(sources: Sequence[Path], count: int) -> list[list[Path]]:
+    """At most `count` batches of about equal length."""
+    sizes = {source: source.stat().st_size for source in sources}
+    batches: list[list[Path]] = [[] for _ in sources[:count]]
+    for source in sorted(sources, key=sizes.__getitem__, reverse=True):
+        min(batches, key=lambda batch: sum(sizes[s] for s in batch)).append(source)
+    return batches
+
+
+def _joined(batch: Sequence[Path]) -> str:
+    """C++ that includes each program with its global names numbered, and picks among them."""
+    lines = ["#include <stan/model/model_header.hpp>"]
+    for index, source in enumerate(batch):
+        lines += [f"#define {name} {name}_{index}" for name in _GLOBALS]
+        lines.append(f'#include "{source.parent.name}/{source.name}"')
+        lines += [f"#undef {name}" for name in _GLOBALS]
+    tables = (", ".join(f"&{name}_{i}" for i in range(len(batch))) for name in _GLOBALS[1:])
+    return "\n".join(lines) + _DISPATCH % tuple(tables)

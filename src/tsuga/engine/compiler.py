@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +18,8 @@ from tsuga.errors import InputError
 
 STAN = (Path(__file__).parent.parent / "stan").resolve()
 
-FLAGS = ("-DNDEBUG",)
+# -O2 compiles sooner than CmdStan's -O3 and samples as fast.
+FLAGS = ("-O2", "-DNDEBUG")
 
 _INCLUDE = re.compile(rb"""#include\s+(?:"([^"\n]*)"|<([^>\n]*)>|'([^'\n]*)'|(\S+))""")
 
@@ -42,7 +44,7 @@ def executables(programs: Sequence[Path], jobs: int, progress: bool = True) -> l
 
 def cached_path(program: Path, tools: Toolchain) -> Path:
     """Where the executable belongs, given everything that could change it."""
-    settings = (tools.version(), tools.home, FLAGS, program.name)
+    settings = (tools.version(), tools.home, FLAGS, program.name, *tools.settings())
     digest = hashlib.sha256(repr((settings, _sources(program))).encode()).hexdigest()
     return cache_folder() / "programs" / digest[:20] / program.stem
 
@@ -76,12 +78,13 @@ def _fill(missing: dict[Path, Path], tools: Toolchain, jobs: int, progress: bool
     scratch.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         sources = [
-            translate(tools, program, _include_folders(program), Path(folder, str(i)))
+            translate(tools, program, _include_folders(program), Path(folder, f"program{i}"))
             for i, program in enumerate(missing.values())
         ]
-        for built, target in zip(
-            build(tools, sources, FLAGS, jobs, progress), missing, strict=True
-        ):
+        if progress:
+            names = ", ".join(program.name for program in missing.values())
+            print(f"Compiling {names}. Later runs reuse the result.", file=sys.stderr)
+        for built, target in zip(build(tools, sources, FLAGS, jobs), missing, strict=True):
             with built.open("rb") as file:
                 os.fsync(file.fileno())
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
-"""Install a conda-forge package with no conda: `python -m tsuga.engine.conda SPEC PREFIX`."""
+"""Install a conda-forge package with no conda: `python conda.py SPEC PREFIX [--progress]`."""
 
 import asyncio
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from rattler import Gateway, VirtualPackage, install, solve
 
 
 async def create(spec: str, prefix: Path, progress: bool) -> None:
-    """Make an environment that holds `spec` and everything downloaded for it."""
+    """Make an environment that holds `spec`, and write nothing outside it."""
     downloads = prefix / "downloads"
     records = await solve(
         ["conda-forge"],
@@ -17,6 +18,7 @@ async def create(spec: str, prefix: Path, progress: bool) -> None:
         virtual_packages=VirtualPackage.detect(),
     )
     await install(records, prefix, cache_dir=downloads / "packages", show_progress=progress)
+    shutil.rmtree(downloads)
     # These add the prefix to gcc's link command unquoted, which fails if it has a space.
     # Without them gcc uses its built-in specs.
     for specs in prefix.glob("lib/gcc/*/*/specs"):

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
@@ -23,11 +23,7 @@ class CommandError(EngineError):
 
 
 def run_all(
-    commands: Sequence[Command],
-    folder: Path,
-    environment: Mapping[str, str],
-    jobs: int = 1,
-    on_done: Callable[[], object] = lambda: None,
+    commands: Sequence[Command], folder: Path, environment: Mapping[str, str], jobs: int
 ) -> None:
     """Run `jobs` commands at a time in `folder`. A failure or an interrupt kills the rest."""
     waiting = deque(commands)
@@ -39,16 +35,15 @@ def run_all(
                 process = subprocess.Popen(
                     waiting.popleft(), cwd=folder, env=environment, stdout=log, stderr=log
                 )
-                stack.callback(kill_tree, process)
+                stack.callback(_kill_tree, process)
                 running[process] = log
                 continue
             time.sleep(_POLL_SECONDS)
             for process in [p for p in running if p.poll() is not None]:
                 _check(process.returncode, running.pop(process))
-                on_done()
 
 
-def kill_tree(process: subprocess.Popen[bytes]) -> None:
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
     """Kill a process with its descendants: a compiler driver does not pass signals on."""
     if process.poll() is None:
         _kill(psutil.Process(process.pid))

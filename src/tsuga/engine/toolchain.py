@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from tsuga.errors import EngineError
 
 CONDA_VERSION = "2.39"
 OLDEST_VERSION = (2, 37)  # cmdstanpy 2 refuses older ones
+
+_COMPILER_SETTING = re.compile("CXX|CPPFLAGS|LDFLAGS|LDLIBS|STAN_|TBB_")
+_INSTALLER = Path(__file__).with_name("conda.py")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,14 @@ class Toolchain:
             raise self.fault("is not built: it has no bin/stanc")
         return found[1]
 
+    def settings(self) -> list[str]:
+        """What a user may have set that changes how this CmdStan compiles."""
+        if self.managed:
+            return []
+        local = self.home / "make" / "local"
+        chosen = [f"{k}={v}" for k, v in sorted(os.environ.items()) if _COMPILER_SETTING.match(k)]
+        return [*chosen, local.read_text(errors="replace") if local.is_file() else ""]
+
     def fault(self, problem: str) -> EngineError:
         """The error for something wrong with this CmdStan, with the remedy."""
         remedy = (
@@ -67,6 +79,20 @@ class Toolchain:
 def cache_folder() -> Path:
     """Where CmdStan and the compiled programs are kept. TSUGA_CACHE moves it."""
     return Path(os.environ.get("TSUGA_CACHE") or user_cache_path("tsuga")).expanduser().resolve()
+
+
+def writable_cache() -> Path:
+    """The cache folder, made if need be. Raises EngineError if nothing can be written there."""
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise EngineError(
+            f"Cannot write to the cache {folder} ({error.strerror}). "
+            "Set TSUGA_CACHE to a folder that you can write to."
+        ) from error
+    return folder
 
 
 def locate() -> Toolchain:
@@ -91,20 +117,13 @@ def cache_lock(progress: bool) -> Iterator[None]:
     """Be the only thread of any process that writes to the cache."""
     from filelock import FileLock, Timeout
 
-    folder = cache_folder()
-    lock = FileLock(folder / "lock")
+    lock = FileLock(writable_cache() / "lock")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
-    except Timeout:  # an OSError too, so it comes first
+    except Timeout:
         if progress:
             print("Waiting for another run to finish compiling.", file=sys.stderr)
         lock.acquire()
-    except OSError as error:
-        raise EngineError(
-            f"Cannot write to the cache {folder} ({error.strerror}). "
-            "Set TSUGA_CACHE to a folder that you can write to."
-        ) from error
     try:
         yield
     finally:
@@ -124,10 +143,8 @@ def _install(found: Toolchain, progress: bool) -> None:
         print(f"Installing CmdStan and its compiler, once, into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     # In a process of its own, the download can be interrupted and meets no notebook's event loop.
-    installer = [sys.executable, "-P", "-m", "tsuga.engine.conda", f"cmdstan={CONDA_VERSION}"]
-    result = subprocess.run(
-        [*installer, prefix, *(["--progress"] if progress else [])], stdout=subprocess.PIPE
-    )
+    arguments = [f"cmdstan={CONDA_VERSION}", str(prefix), *(["--progress"] if progress else [])]
+    result = subprocess.run([sys.executable, "-P", _INSTALLER, *arguments], stdout=subprocess.PIPE)
     if result.returncode:
         shutil.rmtree(prefix, ignore_errors=True)
         raise EngineError(
