@@ -108,6 +108,13 @@ class Fourier(Basis):
 
     frequencies: Floats  # (count, dimensions), in radians a unit of x
 
+    def __post_init__(self) -> None:
+        if self.frequencies.ndim != 2 or not self.frequencies.size:
+            raise InputError(
+                f"The frequencies have shape {self.frequencies.shape}; give one row a frequency "
+                "and one column a dimension."
+            )
+
     @property
     def shape(self) -> tuple[int, int]:
         return 2 * len(self.frequencies), self.frequencies.shape[1]

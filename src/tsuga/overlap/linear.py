@@ -70,8 +70,9 @@ class LinearModel:
         return self._penalised_deviance(x, y, np.log(len(np.atleast_1d(x))))
 
     def _penalised_deviance(self, x: ArrayLike, y: ArrayLike, penalty: float) -> Floats:
-        span, residual = self.span(x), self.predictive(x).residual(y)
+        span = self.span(x)
         n, rank = span.shape
+        residual = Gaussian(np.zeros(n), np.empty((n, 0)), self.noise_variance).residual(y)
         misfit = np.square(residual - residual @ span @ span.T).sum(-1)
         return np.asarray(misfit + n * (LOG_2PI + np.log(self.noise_variance)) + penalty * rank)[()]
 

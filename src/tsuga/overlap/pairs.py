@@ -47,17 +47,19 @@ class Pair:
         log_ratio, shift = np.zeros((2, len(ps), len(every) - first, rank + 1))
         for i, whiten in enumerate(np.linalg.inv(roots[: len(ps)])):
             start = i + 1 if qs is None else first
-            log_ratio[i, start - first :, :-1], shift[i, start - first :, :-1] = _diagonalise(
-                whiten @ roots[start:], (means[start:] - means[i]) @ whiten.T
-            )
+            parts = _diagonalise(whiten @ roots[start:], (means[start:] - means[i]) @ whiten.T)
+            # Rounding grows with p's condition, and must not break a tie.
+            rounding = max(TIE, 1e-15 * float(np.linalg.norm(whiten) * np.linalg.norm(roots[i])))
+            for whole, part in zip((log_ratio, shift), parts, strict=True):
+                whole[i, start - first :, :-1] = _snap(part, rounding)
         if qs is None:  # the lower triangle is the upper one with p and q exchanged
             shift -= (shift * np.exp(-log_ratio / 2)).swapaxes(0, 1)
             log_ratio = log_ratio - log_ratio.swapaxes(0, 1)
         log_noise = np.log([g.noise_variance for g in every])
-        log_ratio[..., -1] = log_noise[first:] - log_noise[: len(ps), None]
+        log_ratio[..., -1] = _snap(log_noise[first:] - log_noise[: len(ps), None], TIE)
         return cls(
-            np.where(np.abs(log_ratio) < TIE, 0, log_ratio),
-            np.where(np.abs(shift) < TIE, 0, shift),
+            log_ratio,
+            shift,
             np.r_[np.ones(rank), len(ps[0]) - rank],
             np.array([[p.log_determinant] for p in ps]).repeat(log_ratio.shape[1], axis=1),
         )
@@ -91,6 +93,10 @@ def _joint_coordinates(gaussians: Sequence[Gaussian]) -> tuple[Floats, Floats]:
     identity = np.eye(axes.shape[1])
     stacks = (np.vstack([g.loadings.T @ axes, g.noise_sd * identity]) for g in gaussians)
     return offsets @ axes, np.array([np.linalg.qr(stack, mode="r") for stack in stacks]).mT
+
+
+def _snap(values: Floats, rounding: float) -> Floats:
+    return np.where(np.abs(values) < rounding, 0, values)
 
 
 def _diagonalise(roots: Floats, means: Floats) -> tuple[Floats, Floats]:

@@ -117,7 +117,7 @@ def log_bayes_factors(rng: np.random.Generator, simulations: int = 1_000) -> Tab
         return asdict(simulate_bayes_factor(p, q, simulations, rng))
 
     contests = {
-        "angled lines": (families.angled_lines(range(-50, 51, 10)),) * 2,
+        "angled lines": (families.angled_lines(range(-45, 46, 10)),) * 2,
         "polynomials": (families.polynomials(range(1, 11), "function"),) * 2,
         "overlapping Fourier": families.fourier(10, rng)["overlapping"],
     }

@@ -27,9 +27,12 @@ def _every_measure(
     true: families.Family, rival: families.Family, rng: np.random.Generator
 ) -> pd.DataFrame:
     columns = grids.pair_columns(grids.pair_grid(true, rival))
-    for name in grids.DIRECTIONAL:
+    forward = grids.model_columns(true, rival, rng)
+    backward = forward if rival is true else grids.model_columns(rival, true, rng)
+    columns |= forward | {f"{name}_reverse": values.T for name, values in backward.items()}
+    for name in [*grids.DIRECTIONAL, *forward]:
         columns[f"{name}_symmetrised"] = columns[name] + columns[f"{name}_reverse"]
-    table = grids.cells(true, rival, columns | grids.model_columns(true, rival, rng))
+    table = grids.cells(true, rival, columns)
     return table[table["kl_divergence"] > 0]
 
 

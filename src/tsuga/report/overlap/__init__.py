@@ -1,0 +1,1 @@
+"""Figures of the experiments on Bayes factors between overlapping models."""

@@ -1,0 +1,67 @@
+"""Run an experiment on overlapping models, and write its tables and figures to a folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tsuga.errors import InputError
+from tsuga.overlap.checks import require_count
+from tsuga.overlap.experiments import maps, predictors, selection, sweeps
+from tsuga.overlap.experiments.grids import Tables
+from tsuga.report.overlap import charts
+from tsuga.report.overlap import maps as heat_maps
+from tsuga.report.overlap.labels import Figures
+from tsuga.report.theme import save_figure
+from tsuga.survey.spreadsheet import write_csv
+
+EXPERIMENTS: dict[
+    str, tuple[Callable[[np.random.Generator], Tables], Callable[[Tables], Figures]]
+] = {
+    "diversity": (maps.diversity, charts.diversity),
+    "gaussians": (maps.gaussians, lambda t: heat_maps.gaussians(t) | charts.densities(t)),
+    "classes": (maps.classes, heat_maps.classes),
+    "reuse": (maps.reuse, charts.reuse),
+    "polynomials": (maps.polynomials, heat_maps.polynomials),
+    "angles": (maps.angles, heat_maps.angles),
+    "fourier": (maps.fourier, heat_maps.fourier),
+    "log-bayes-factors": (maps.log_bayes_factors, heat_maps.log_bayes_factors),
+    "measures": (predictors.measures, charts.measures),
+    "points": (sweeps.points, charts.points),
+    "ranges": (sweeps.ranges, charts.ranges),
+    "dimensions": (sweeps.dimensions, charts.dimensions),
+    "criteria": (selection.criteria, charts.criteria),
+}
+
+
+class Experiment(NamedTuple):
+    """An experiment's tables and figures, by the stems of their file names."""
+
+    tables: Tables
+    figures: Figures
+
+    def save(self, folder: str | Path) -> None:
+        """Write CSV files, and PNG and PDF files under `figures/`. Other files are left alone."""
+        out = Path(folder)
+        (out / "figures").mkdir(parents=True, exist_ok=True)
+        # Nothing is replaced until all is written, so a failure leaves earlier results whole.
+        with TemporaryDirectory(dir=out, prefix=".") as staging:
+            for name, table in self.tables.items():
+                write_csv(table, Path(staging, f"{name}.csv"))
+            for name, plot in self.figures.items():
+                save_figure(plot, Path(staging, name))
+            for file in sorted(Path(staging).iterdir()):
+                file.replace((out if file.suffix == ".csv" else out / "figures") / file.name)
+
+
+def run_experiment(name: str, seed: int = 1) -> Experiment:
+    if name not in EXPERIMENTS:
+        raise InputError(f"There is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}.")
+    require_count(seed, "The seed", least=0)
+    compute, draw = EXPERIMENTS[name]
+    with threadpool_limits(1):  # the matrices are too small to repay threads
+        tables = compute(np.random.default_rng(seed))
+    return Experiment(tables, draw(tables))
