@@ -1,0 +1,76 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tsuga.engine import toolchain as module
+from tsuga.engine.toolchain import cache_folder, locate, toolchain
+from tsuga.errors import EngineError
+
+INSTALLER = """
+import pathlib, sys
+prefix = pathlib.Path(sys.argv[2])
+(prefix / "bin/cmdstan").mkdir(parents=True)
+with (prefix.parent / "installs").open("a") as log:
+    log.write(sys.argv[1])
+"""
+
+
+@pytest.fixture(autouse=True)
+def installer(tmp_path, monkeypatch):
+    """An empty cache, and an installer that downloads nothing."""
+    monkeypatch.delenv("CMDSTAN", raising=False)
+    monkeypatch.setenv("TSUGA_CACHE", str(tmp_path / "cache"))
+    script = tmp_path / "installer.py"
+    script.write_text(INSTALLER)
+    monkeypatch.setattr(module, "_INSTALLER", script)
+    return script
+
+
+def test_a_relative_cache_is_made_absolute(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TSUGA_CACHE", "here")
+    assert cache_folder() == tmp_path / "here"
+
+
+def test_callers_at_once_install_once_and_say_so(capsys):
+    with ThreadPoolExecutor() as pool:
+        found = set(pool.map(toolchain, [True] * 3))
+    assert found == {locate()}
+    assert (cache_folder() / "installs").read_text() == "cmdstan=2.39"
+    assert capsys.readouterr().err.count("Installing CmdStan") == 1
+
+
+def test_an_installation_that_was_cut_short_is_done_again():
+    locate().home.mkdir(parents=True)
+    locate().stanc.parent.mkdir()
+    assert not toolchain().stanc.parent.exists()
+    assert not locate().awaits_install
+
+
+def test_a_failed_installation_gives_the_cause_and_frees_the_disk(installer):
+    installer.write_text(INSTALLER + "print('no route to host'); sys.exit(1)")
+    with pytest.raises(EngineError, match=r"(?s)no route to host.*set CMDSTAN"):
+        toolchain()
+    assert not locate().prefix.exists()
+
+
+def test_a_cache_that_cannot_be_written_names_the_setting(installer, monkeypatch):
+    monkeypatch.setenv("TSUGA_CACHE", str(installer / "cache"))
+    with pytest.raises(EngineError, match="Set TSUGA_CACHE"):
+        toolchain()
+
+
+@pytest.mark.parametrize(
+    ("makefile", "message"),
+    [
+        ("all:", "holds no CmdStan"),
+        ("CMDSTAN_VERSION := 2.9.0", "2.9.0, but 2.37 or later"),
+        ("CMDSTAN_VERSION := 2.37.0", "is not built"),
+    ],
+)
+def test_a_named_cmdstan_that_is_unfit_is_refused(tmp_path, monkeypatch, makefile, message):
+    (tmp_path / "makefile").write_text(makefile)
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+    with pytest.raises(EngineError, match=f"{message}.*Set CMDSTAN"):
+        toolchain().version()
+    assert not cache_folder().exists()
