@@ -1,0 +1,120 @@
+"""One chain of one program, through cmdstanpy. It needs nothing from the caller's file system."""
+
+import hashlib
+import logging
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cmdstanpy import CmdStanModel, write_stan_json
+from cmdstanpy.utils import get_logger
+
+from tsuga.arrays import Floats
+from tsuga.engine.compiler import STAN, executables
+from tsuga.engine.pool import SCRATCH_PREFIX
+from tsuga.engine.toolchain import cache_folder
+from tsuga.errors import EngineError, InputError
+from tsuga.models.catalogue import Model
+
+SAMPLE_STATS = {"divergent__": "diverging", "energy__": "energy", "n_leapfrog__": "n_steps"}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard the sampler works for the same number of kept draws."""
+
+    warmup: int
+    adapt_delta: float
+    thin: int
+
+
+def program_file(model: Model) -> Path:
+    if model.source is None:
+        return STAN / f"{model.program}.stan"
+    path = cache_folder() / "sources" / hashlib.sha256(model.source.encode()).hexdigest()[:20]
+    path /= "own.stan"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(model.source.encode())
+        Path(file.name).replace(path)
+    return path
+
+
+def compile_models(models: Sequence[Model], jobs: int, progress: bool) -> list[Path]:
+    return executables([program_file(model) for model in models], jobs, progress)
+
+
+@cache
+def _load(executable: Path) -> CmdStanModel:
+    return CmdStanModel(exe_file=executable)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Drop cmdstanpy's warnings from this thread: tsuga judges and reports each fit itself."""
+    thread = threading.get_ident()
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread and record.funcName != "_run_cmdstan"
+
+    logger = get_logger()
+    # A new list each time, because another thread may be walking the old one.
+    with _FILTERS:
+        logger.filters = [*logger.filters, from_elsewhere]
+    try:
+        yield
+    finally:
+        with _FILTERS:
+            logger.filters = [other for other in logger.filters if other is not from_elsewhere]
+
+
+_FILTERS = threading.Lock()
+
+
+def run_chain(
+    model: Model,
+    data: Mapping[str, Any],
+    scored: Mapping[str, Any] | None,
+    draws: int,
+    effort: Effort,
+    seed: int,
+    chain: int,
+) -> dict[str, Floats]:
+    """Every output variable, draws last. With `scored`, generated quantities use that data."""
+    program = _load(compile_models([model], 1, progress=False)[0])
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder, _quietly():
+        # cmdstanpy would keep its own copy of the data until the interpreter exits.
+        write_stan_json(f"{folder}/data.json", data)
+        output = {"output_dir": folder, "sig_figs": 12, "seed": seed}
+        try:
+            fit = program.sample(
+                f"{folder}/data.json",
+                chains=1,
+                chain_ids=[chain + 1],
+                iter_warmup=effort.warmup,
+                iter_sampling=draws * effort.thin,
+                thin=effort.thin,
+                adapt_delta=effort.adapt_delta,
+                adapt_init_phase=effort.warmup // 8,
+                adapt_metric_window=effort.warmup // 5,
+                show_progress=False,
+                refresh=10**6,
+                **output,
+            )
+            variables = fit.stan_variables()
+            if scored is not None:
+                variables |= program.generate_quantities(scored, fit, **output).stan_variables()
+        except (RuntimeError, ValueError) as error:
+            kind = EngineError if model.built_in else InputError
+            reason = str(error).split("Command and output files")[0].strip()
+            raise kind(f"Stan could not sample {model.name}. {reason}") from error
+        stats = fit.method_variables()
+    variables |= {name: stats[column][:, 0] for column, name in SAMPLE_STATS.items()}
+    return {name: np.moveaxis(values, 0, -1) for name, values in variables.items()}

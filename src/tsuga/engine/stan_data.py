@@ -1,0 +1,56 @@
+"""The data block of the Stan programs."""
+
+from typing import Any
+
+import numpy as np
+
+from tsuga.models.catalogue import Model, Pooling
+from tsuga.models.compression import Nodes
+from tsuga.models.laplace import Laplace
+from tsuga.models.priors import Priors
+from tsuga.survey.rows import Rows
+
+
+def survey_data(model: Model, priors: Priors, rows: Rows, pointwise: bool) -> dict[str, Any]:
+    """The survey and the priors, which every program receives, a user's own too."""
+    return {
+        "N": len(rows),
+        "K": rows.x.shape[1],
+        "G": rows.n_groups,
+        "P": rows.n_plots,
+        "died": rows.died,
+        "trials": rows.trials,
+        "group": rows.group + 1,
+        "plot": np.zeros_like(rows.group) if rows.plot is None else rows.plot + 1,
+        "x": rows.x,
+        "years": np.ones(len(rows)) if rows.years is None else rows.years,
+        "overdispersed": int(model.overdispersed),
+        "pointwise": int(pointwise),
+        "a_prior": list(priors.intercept.args),
+        "b_prior": list(priors.slope.args),
+        "a_mu_prior": list(priors.intercept_mean.args),
+        "b_mu_prior": list(priors.slope_mean.args),
+        "rho_prior": list(priors.rho.args),
+        "sig_scale": priors.scale.args[0],
+        "sig_cauchy": int(priors.scale.family == "half_cauchy"),
+    }
+
+
+def sampler_data(model: Model, guide: Laplace, nodes: Nodes) -> dict[str, Any]:
+    """What makes a built-in program fast: the weighted rows and the rough estimates."""
+    groups = 0 if model.intercepts is Pooling.COMPLETE else slice(None)
+    return {
+        "M": len(nodes.index),
+        "node": nodes.index + 1,
+        "weight": nodes.weight,
+        "a_hat": guide.intercepts.hat[groups],
+        "a_info": guide.intercepts.info[groups],
+        "x_bar": guide.x_bar[groups],
+        "b_hat": guide.slopes.hat,
+        "b_info": guide.slopes.info,
+        "rho_hat": float(guide.logit_rho.hat),
+        "rho_info": float(guide.logit_rho.info),
+        "u_hat": guide.plots.hat,
+        "u_info": guide.plots.info,
+        "anchor": guide.anchor + 1,
+    }
