@@ -10,13 +10,14 @@ ARGS :=
 # the shell as variables, so they may hold quotes too.
 BIN := .venv/bin
 TSUGA := $(BIN)/python -m tsuga
-override export TSUGA_MAKE_DATA := $(value DATA)
-override export TSUGA_MAKE_OUT := $(value OUT)
+JUPYTER := PATH="$$PWD/$(BIN):$$PATH" jupyter
+# zsh and dash leave the tilde of DATA=~/plots.csv alone; <> marks the start of the path.
+untilde = $(subst <>,,$(subst <>~/,$(HOME)/,<>$1))
+export DATA_PATH := $(call untilde,$(value DATA))
+export OUT_PATH := $(call untilde,$(value OUT))
 unexport DATA OUT ARGS
-# The shell leaves the tilde of DATA=~/plots.csv alone in zsh and dash.
-path = "$(if $(filter ~/%,$(firstword $(value $1))),$$HOME$${TSUGA_MAKE_$1\#?},$$TSUGA_MAKE_$1)"
 
-REAL_DATA = $(if $(value DATA),$(call path,DATA),data/treedata.csv)
+REAL_DATA = $(if $(value DATA),"$$DATA_PATH",data/treedata.csv)
 CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis"
 LECTURE := --priors lecture --models pooled,unpooled,hierarchical,hierarchical_intercept --no-repair
 
@@ -33,7 +34,7 @@ case-study: .venv/has-base ## Analyse the real Tsuga data: downloaded, or DATA=f
 
 refit: $(if $(value DATA),.venv/has-base) ## Analyse your own data: DATA=file [OUT=folder] [ARGS='options']
 	$(if $(value DATA),,$(error Name your file: make refit DATA=plots.csv [OUT=folder] [ARGS='options']))
-	$(TSUGA) run $(call path,DATA) --out $(call path,OUT) $(value ARGS)
+	$(TSUGA) run "$$DATA_PATH" --out "$$OUT_PATH" $(value ARGS)
 
 overlap: .venv/has-base ## Run the Bayes factor experiments
 	$(TSUGA) overlap all --out results/overlap
@@ -42,13 +43,13 @@ validate: .venv/has-base ## Run simulation-based calibration
 	$(BIN)/python benchmarks/validate.py
 
 bench: .venv-bench/has-bench ## Time tsuga beside its peers: [DATA=file] [ARGS='options']
-	.venv-bench/bin/python benchmarks/run.py $(if $(value DATA),--data $(call path,DATA)) $(value ARGS)
+	.venv-bench/bin/python benchmarks/run.py $(if $(value DATA),--data "$$DATA_PATH") $(value ARGS)
 
 notebook: .venv/has-notebooks ## Open the notebooks in JupyterLab
-	$(BIN)/python -m jupyterlab notebooks
+	$(JUPYTER) lab notebooks
 
 notebooks: .venv/has-notebooks ## Execute every notebook, leaving its file unchanged
-	$(BIN)/python -m jupyter execute --kernel_name=python3 notebooks/*.ipynb
+	$(JUPYTER) execute --kernel_name=python3 notebooks/*.ipynb
 
 test: .venv/has-dev ## Run the tests: [ARGS='pytest options']
 	$(BIN)/python -m pytest $(value ARGS)
