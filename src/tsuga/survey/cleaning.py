@@ -68,8 +68,12 @@ def read_fields(table: Table, options: Options) -> pd.DataFrame:
             )
             fields[role] = settle_spellings(labels, options.spellings)
     if options.interval is not None and options.interval_unit is not None:
-        interval = table.numbers(options.interval)
-        fields["years"] = years = interval / UNITS_A_YEAR[options.interval_unit]
+        interval = table[options.interval]
+        if pd.api.types.is_timedelta64_dtype(interval):  # a difference of dates knows its unit
+            years = interval.dt.total_seconds() / 86_400 / UNITS_A_YEAR["days"]
+        else:
+            years = table.numbers(options.interval) / UNITS_A_YEAR[options.interval_unit]
+        fields["years"] = years
         refuse_cells(
             interval[(years < 0) | (years > limits.YEARS)],
             f"The interval {options.interval!r} is negative or above {limits.YEARS} years",
@@ -82,7 +86,7 @@ def read_covariates(
     table: Table, numeric: Mapping[str, bool | None], spellings: str | None
 ) -> pd.DataFrame:
     """`numeric` says of each variable whether it is a number; None lets its cells decide."""
-    covariates = pd.DataFrame(index=table.cells.index)
+    covariates = pd.DataFrame(index=table.cells.index, columns=pd.Index([], dtype=str))
     for variable, is_number in numeric.items():
         name = table.require(variable, "The survey has it as a predictor.")
         numbers = None if is_number is False else _numbers(table, name, certain=bool(is_number))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -54,7 +55,7 @@ class Design:
     def may_lack(self) -> frozenset[str]:
         """The variables that have an indicator of being missing."""
         flagged = self.uses[[term.kind == "missing" for term in self.terms]].any(axis=0)
-        return frozenset(v.name for v, has in zip(self.variables, flagged, strict=True) if has)
+        return frozenset(self.variables[index].name for index in np.flatnonzero(flagged))
 
     def encode(self, covariates: pd.DataFrame) -> Floats:
         """x for rows indexed by line."""
@@ -85,8 +86,9 @@ class Design:
         filled = np.where(absent, [v.typical for v in self.variables], values)
         raw = filled if self.spec is None else _evaluate(self.spec, filled, self.variables)[0]
         lacks = absent @ self.uses.T
-        means = np.array([term.mean for term in self.terms])
-        return (_fill(raw, lacks, means) - means) / [term.sd for term in self.terms]
+        means: Floats = np.array([term.mean for term in self.terms])
+        sds: Floats = np.array([term.sd for term in self.terms])
+        return (_fill(raw, lacks, means) - means) / sds
 
 
 def fit_design(formula: Formula, covariates: pd.DataFrame) -> Design:
@@ -174,7 +176,7 @@ def _columns(
     width = formula.width({v.name: len(v.levels) for v in variables if v.levels})
     if width > 4 * limits.DESIGN_COLUMNS:
         limits.refuse_above(limits.DESIGN_COLUMNS, width, "predictor columns", _FEWER)
-    from formulaic import ModelSpec
+    from formulaic import ModelSpec  # type: ignore[import-untyped]
 
     try:
         spec = ModelSpec.from_spec(" + ".join(formula.code), na_action="ignore")
@@ -230,9 +232,7 @@ def _scaled(term: Term, column: Floats) -> Term:
     return replace(term, mean=mean, sd=sd)
 
 
-def _refuse_undefined(
-    defined: Bools, terms: list[Term] | tuple[Term, ...], covariates: pd.DataFrame
-) -> None:
+def _refuse_undefined(defined: Bools, terms: Sequence[Term], covariates: pd.DataFrame) -> None:
     for term, column in zip(terms, defined.T, strict=False):
         refuse_cells(
             covariates[term.variable][~column],

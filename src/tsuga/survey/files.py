@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -48,8 +48,7 @@ def _read_file(path: Path, keys: set[str], options: Options) -> Table:
     if not path.is_file():
         raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     limits.refuse_above(limits.BYTES, path.stat().st_size, "bytes", "Remove unused columns.")
-    if not path.stat().st_size:
-        raise InputError(f"{path.name} is empty. Export it again.")
+    _refuse_empty(path, path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise InputError(f"tsuga does not read {suffix} files. Save {path.name} as xlsx or CSV.")
@@ -61,6 +60,11 @@ def _read_file(path: Path, keys: set[str], options: Options) -> Table:
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path)
         return _read_text(path, keys, options.encoding)
+
+
+def _refuse_empty(path: Path, size: int) -> None:
+    if not size:
+        raise InputError(f"{path.name} is empty. Export it again.")
 
 
 @contextmanager
@@ -80,20 +84,36 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _read_text(path: Path, keys: set[str], encoding: str | None) -> Table:
     try:
-        data = path.read_text(encoding or "utf-8-sig").replace("\0", "").encode()
+        data = path.read_text(encoding or "utf-8-sig").replace("\0", "").rstrip().encode()
     except UnicodeError as error:
         raise InputError(
             f"{path.name} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its "
             "encoding: --encoding cp1252 for Excel's plain CSV, utf-16 for its Unicode text."
         ) from error
-    n_lines = data.rstrip().count(b"\n") + 1
-    if n_lines > limits.ROWS + _TOP:
-        limits.refuse_rows(n_lines - 1)
+    _refuse_empty(path, len(data))
     top = [line.decode() for line in islice(io.BytesIO(data), _TOP)]
     tops = {sep: _split(top, sep) for sep in ",;\t|"}
     sep = max(tops, key=lambda sep: _find_header(tops[sep], keys)[0])
-    width = max(map(len, tops[sep]), default=1)
+    grid = _text_grid(data, sep, width=max(map(len, tops[sep]), default=1))
+    at = _find_header(tops[sep], keys)[1]
+    surplus = grid.iloc[at + 1 :, len(tops[sep][at]) :]
+    refuse_cells(
+        surplus[~_empty_rows(surplus)].sum(axis=1),
+        "Some rows have more cells than the header",
+        f"Name every column, and put quotes around cells that hold {sep!r}.",
+    )
+    return replace(
+        _from_cells(path.name, grid.iloc[at], grid.iloc[at + 1 :]), semicolons=sep == ";"
+    )
+
+
+def _text_grid(data: bytes, sep: str, width: int) -> pd.DataFrame:
+    """Every cell as text, indexed by the line on which its row starts."""
+    n_lines = data.count(b"\n") + 1
+    if n_lines > limits.ROWS + _TOP:
+        limits.refuse_rows(n_lines - 1)
     limits.refuse_above(limits.FILE_COLUMNS, width, "columns", "Remove unused columns.")
+    limits.refuse_above(limits.CELLS, n_lines * width, "cells", "Remove unused columns.")
     grid = pd.read_csv(
         io.BytesIO(data),
         sep=sep,
@@ -106,15 +126,7 @@ def _read_text(path: Path, keys: set[str], encoding: str | None) -> Table:
     breaks = np.zeros(len(grid), dtype=int)
     if len(grid) < n_lines:  # some quoted cell runs over several lines
         breaks = sum((cells.str.count("\n").to_numpy() for _, cells in grid.items()), breaks)
-    grid.index = pd.Index(np.cumsum(breaks + 1) - breaks)
-    at = _find_header(tops[sep], keys)[1]
-    surplus = grid.iloc[at + 1 :, len(tops[sep][at]) :]
-    refuse_cells(
-        surplus[~_empty_rows(surplus)].sum(axis=1),
-        "Some rows have more cells than the header",
-        f"Name every column, and put quotes around cells that hold {sep!r}.",
-    )
-    return replace(_from_grid(path.name, grid, at), semicolons=sep == ";")
+    return grid.set_axis(np.cumsum(breaks + 1) - breaks)
 
 
 def _split(top: list[str], sep: str) -> Records:
@@ -132,15 +144,22 @@ def _read_workbook(path: Path, keys: set[str], sheet: str | None) -> Table:
             page.reset_dimensions()  # some programs record a wrong size
         tops = {page.title: list(islice(page.values, _TOP)) for page in book.worksheets}
         sheet = _choose_sheet(path.name, tops, keys, sheet)
-        grid = pd.DataFrame(book[sheet].values, dtype=object)
-    grid.index += 1
-    return replace(_from_grid(path.name, grid, _find_header(tops[sheet], keys)[1]), sheet=sheet)
+        at = _find_header(tops[sheet], keys)[1]
+        header = tops[sheet][at] if tops[sheet] else ()
+        width = max((i for i, cell in enumerate(header, 1) if cell is not None), default=1)
+        rows = book[sheet].iter_rows(min_row=at + 2, max_col=width, values_only=True)
+        filled = {line: row for line, row in enumerate(rows, at + 2) if row.count(None) < width}
+    cells = pd.DataFrame(list(filled.values()), index=list(filled), dtype=object)
+    return replace(_from_cells(path.name, header[:width], cells), sheet=sheet)
 
 
 def _read_r(path: Path, keys: set[str], sheet: str | None) -> Table:
     import rdata
 
-    content = (rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda)(path)
+    read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
+    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
+    classes["Date"] = lambda days, _: pd.to_datetime(days, unit="D")
+    content = read(path, constructor_dict=classes)
     if isinstance(content, pd.DataFrame):
         return _from_frame(path.name, content)
     named = content.items() if isinstance(content, dict) else ()
@@ -186,12 +205,9 @@ def _choose_sheet(name: str, tops: Mapping[str, Records], keys: set[str], sheet:
     return best
 
 
-def _from_grid(name: str, grid: pd.DataFrame, at: int) -> Table:
-    header = tuple(
-        "" if pd.isna(cell) else label(cell) for cell in grid[at : at + 1].to_numpy().flat
-    )
-    cells = grid.iloc[at + 1 :]
-    return Table(name, header, cells, cells.iloc[:_TOP])
+def _from_cells(name: str, header: Iterable[object], cells: pd.DataFrame) -> Table:
+    names = tuple("" if cell is None else label(cell) for cell in header)
+    return Table(name, names, cells, cells.iloc[:_TOP])
 
 
 def _from_frame(name: str, frame: pd.DataFrame) -> Table:
@@ -199,8 +215,7 @@ def _from_frame(name: str, frame: pd.DataFrame) -> Table:
     limits.refuse_rows(len(frame))
     if levels := [level for level in frame.index.names if level and level not in frame.columns]:
         frame = frame.reset_index(levels)
-    cells = frame.set_axis(pd.RangeIndex(2, len(frame) + 2))
-    return Table(name, tuple(map(label, frame.columns)), cells, cells.iloc[:_TOP])
+    return _from_cells(name, frame.columns, frame.set_axis(pd.RangeIndex(2, len(frame) + 2)))
 
 
 def _empty_rows(cells: pd.DataFrame) -> np.ndarray:

@@ -56,7 +56,7 @@ def parse_formula(
             code.append(writer.alias(spelled[-1]))
             continue
         spelled.append(_NAME.sub(lambda name: _quote(require(name[1] or name[2])), term))
-        aliased = _NAME.sub(lambda name: writer.alias(name[1] or name[2]), spelled[-1])
+        aliased = _NAME.sub(lambda name: f" {writer.alias(name[1] or name[2])} ", spelled[-1])
         try:
             code.append(writer.term(_tree(aliased.replace("^", "**"))))
         except (SyntaxError, ValueError, OverflowError) as error:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -13,10 +14,8 @@ from tsuga.errors import InputError
 from tsuga.survey.wording import lines
 
 # `None` and `-` are not here, since they are ordinary names for a treatment.
-MISSING = frozenset(
-    ["", ".", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"]
-    + ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
-)
+MISSING = {"", ".", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
+MISSING |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 _WHOLE = re.compile(r"-?\d+\.0")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _DATES = ("%Y-%m-%d", "%Y-%m", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y")
@@ -82,10 +81,9 @@ def timeline(texts: Sequence[str]) -> np.ndarray | None:
         return np.array([float(text.replace(",", ".")) for text in texts])
     readings = []
     for form in _DATES:
-        try:
-            readings.append(np.argsort([datetime.strptime(text, form) for text in texts]))  # type: ignore[arg-type]
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            days = [datetime.strptime(text, form).toordinal() for text in texts]
+            readings.append(np.argsort(days))
     if readings and all(np.array_equal(readings[0], other) for other in readings):
         return np.argsort(readings[0])
     return None

@@ -40,7 +40,7 @@ class NewRows:
 def make_rows(records: pd.DataFrame, x: Floats, n_groups: int, n_plots: int) -> Rows:
     """Read-only arrays from records indexed by line, whose labels are categories in order."""
     codes = {
-        role: records[role].cat.codes.to_numpy(np.int64)
+        role: np.asarray(records[role].cat.codes, np.int64)
         for role in ("group", "plot")
         if role in records
     }
@@ -68,15 +68,14 @@ def freeze(rows: Rows) -> None:
 def read_new(
     survey: "Survey",
     source: Source,
+    options: Options,
     horizon: float | None,
     outcomes: bool,
     trials: int,
-    sheet: str | None,
 ) -> NewRows:
-    """See `Survey.read_new`."""
-    _check_request(survey.options, horizon, trials)
+    """See `Survey.read_new`. `options` are the survey's, with the new file's sheet and encoding."""
+    _check_request(options, horizon, trials)
     design = survey.design
-    options = replace(survey.options, sheet=sheet)
     table = read_table(source, [*options.columns().values(), *survey.variables], options)
     options = _present_columns(table, options, horizon, outcomes)
     numeric = {variable.name: not variable.levels for variable in design.variables}

@@ -55,7 +55,7 @@ class Options:
         given = defaults | given
         terms = [str(term).strip() for term in _several(given.pop("predictor"))]
         where = dict(given.pop("where", ()))
-        codes = {name: _labels(given.pop(name, ())) for name in ("dead", "alive")}
+        codes: dict[str, Any] = {name: _labels(given.pop(name, ())) for name in ("dead", "alive")}
         texts: dict[str, Any] = {name: str(value) for name, value in given.items()}
         if texts["group"].lower() == "none":
             del texts["group"]

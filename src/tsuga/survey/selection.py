@@ -9,7 +9,7 @@ import pandas as pd
 
 from tsuga.errors import InputError
 from tsuga.survey.account import Filter
-from tsuga.survey.labels import fold, matches, settle_spellings
+from tsuga.survey.labels import fold, label, matches, settle_spellings
 from tsuga.survey.options import Options
 from tsuga.survey.table import Table, name_key
 from tsuga.survey.wording import listing, nearest
@@ -27,7 +27,7 @@ def species_columns(table: Table) -> list[str]:
 
 
 def resolve_species(table: Table, options: Options) -> Options:
-    """Spell --species as the file does. The start of a name will do if only one has it."""
+    """Spell --species as the file does. A first word, such as the genus, will do if unique."""
     if options.species is None or options.species.lower() == "all":
         return options if options.species is None else replace(options, species="all")
     if not (columns := species_columns(table)):
@@ -35,11 +35,12 @@ def resolve_species(table: Table, options: Options) -> Options:
             f"{table.name} has no column of species, such as `species` or `sp`. "
             "Use --where COL=NAME, or leave out --species."
         )
-    wanted = fold(options.species).strip()
+    wanted = fold(label(options.species))
+    first_words = re.compile(re.escape(wanted) + r"[\W_]")
     for column in columns:
         names = list(_species(table, column).cat.categories)
         found = [name for name in names if fold(name) == wanted]
-        found = found or [name for name in names if fold(name).startswith(wanted)]
+        found = found or [name for name in names if first_words.match(fold(name))]
         if len(found) == 1:
             return replace(options, species=found[0])
         if found:
@@ -90,8 +91,8 @@ def select(table: Table, options: Options) -> tuple[Table, tuple[Filter, ...]]:
         if not keep.any():
             known = sorted(labels.cat.categories)
             raise InputError(
-                f"No row is left with {column} = {listing(values)}.{nearest(listing(values), known)} "
-                f"The column has: {listing(known, 40)}."
+                f"No row is left with {column} = {listing(values)}."
+                f"{nearest(listing(values), known)} The column has: {listing(known, 40)}."
             )
         blank = int((labels.isna() & ~keep).sum())
         kept = listing([str(text) for text in labels[keep].dropna().unique()] or values)
@@ -106,19 +107,29 @@ def _species(table: Table, column: str) -> pd.Series:
 
 
 def _totals(table: Table, options: Options) -> np.ndarray:
-    """Rows that are called a total and whose trees do add up those of the rows above."""
+    """Rows that add up the rows above. A name is not enough: a treatment can be called `total`."""
     totals = np.zeros(len(table), dtype=bool)
-    if (counted := table.find(options.trials or options.died)) is None:
+    names = [table.find(name) for name in (options.trials, options.died, options.survived)]
+    counts = [table.parse(name)[0].fillna(0).to_numpy() for name in names if name]
+    if not counts or not counts[0].any() or len(table) < 3:
         return totals
+    trees, called = counts[0], _called_total(table, options)
+    above = np.cumsum(np.where(called, 0, trees))[called]
+    sections = np.diff(above, prepend=0)
+    adds_up = (trees[called] == above) | (trees[called] == sections)
+    if adds_up.all() and called.sum() < (~called).sum():
+        totals = called
+    # In a long table, a last row that sums every count needs no name.
+    if len(table) > 10 and all(column[-1] == column[:-1].sum() for column in counts):
+        totals[-1] = True
+    return totals
+
+
+def _called_total(table: Table, options: Options) -> np.ndarray:
+    called = np.zeros(len(table), dtype=bool)
     named = [table.find(options.group), table.find(options.plot), *species_columns(table)]
-    called = totals.copy()
     for cells in [table.cells.iloc[:, 0], *(table[name] for name in named if name)]:
         words = [text for text in cells.unique() if isinstance(text, str) and _TOTAL.search(text)]
         called |= cells.isin(words).to_numpy()
     called[-1] |= any(_TOTAL.search(str(cell)) for cell in table.cells.iloc[-1])
-    if called.any():
-        trees = table.parse(counted)[0].fillna(0).to_numpy()
-        above = np.cumsum(np.where(called, 0, trees))[called]
-        section = np.diff(above, prepend=0)
-        totals[called] = (trees[called] == above) | (trees[called] == section)
-    return totals
+    return called

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -97,6 +97,8 @@ class Survey:
         outcomes: bool = False,
         trials: int = 10,
         sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: Literal[".", ","] | None = None,
     ) -> NewRows:
         """Read other rows with this survey's columns, encoding and scaling.
 
@@ -104,7 +106,9 @@ class Survey:
         missing column of trees, and `horizon`, in years, replaces their intervals. With
         `outcomes` they are a hold-out set, filtered and cleaned as the survey was.
         """
-        return read_new(self, source, horizon, outcomes, trials, sheet)
+        decimal_mark = decimal or self.options.decimal
+        options = replace(self.options, sheet=sheet, encoding=encoding, decimal=decimal_mark)
+        return read_new(self, source, options, horizon, outcomes, trials)
 
     def save(self, folder: Path) -> None:
         """Write the files survey*.* that `load_survey` reads."""
