@@ -36,7 +36,7 @@ refit: $(if $(value DATA),.venv/has-base) ## Analyse your own data: DATA=file [O
 	$(if $(value DATA),,$(error Name your file: make refit DATA=plots.csv [OUT=folder] [ARGS='options']))
 	$(TSUGA) run "$$DATA_PATH" --out "$$OUT_PATH" $(value ARGS)
 
-overlap: .venv/has-base ## Run the Bayes factor experiments
+overlap: .venv/has-neural ## Run the Bayes factor experiments
 	$(TSUGA) overlap all --out results/overlap
 
 validate: .venv/has-base ## Run simulation-based calibration

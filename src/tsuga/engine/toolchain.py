@@ -82,8 +82,10 @@ def cache_folder() -> Path:
 
 
 def writable_cache() -> Path:
-    """The cache folder, made if need be. Raises EngineError if nothing can be written there."""
+    """The cache folder, made if need be. Raises EngineError if it cannot be used."""
     folder = cache_folder()
+    if os.pathsep in str(folder):  # the loader would split the path to CmdStan's libraries there
+        raise EngineError(f"The cache {folder} has '{os.pathsep}' in its path. Set TSUGA_CACHE.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
