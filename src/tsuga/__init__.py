@@ -1,0 +1,57 @@
+"""Fit, compare and stack Bayesian models of tree mortality.
+
+The names load on first use, so that `tsuga --help` imports nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tsuga.criteria.information import deviance, entropy, kl_divergence
+    from tsuga.errors import EngineError, InputError, TsugaError
+    from tsuga.study.batch import run_by
+    from tsuga.study.datasets import simulated_survey
+    from tsuga.study.simulation import simulate
+    from tsuga.study.study import Study, load
+    from tsuga.study.workflow import run
+    from tsuga.survey import Survey, read_survey
+
+__version__ = "0.1.0"
+__all__ = [
+    "EngineError",
+    "InputError",
+    "Study",
+    "Survey",
+    "TsugaError",
+    "deviance",
+    "entropy",
+    "kl_divergence",
+    "load",
+    "read_survey",
+    "run",
+    "run_by",
+    "simulate",
+    "simulated_survey",
+]
+
+_HOMES = {
+    "criteria.information": ("deviance", "entropy", "kl_divergence"),
+    "errors": ("EngineError", "InputError", "TsugaError"),
+    "study.batch": ("run_by",),
+    "study.datasets": ("simulated_survey",),
+    "study.simulation": ("simulate",),
+    "study.study": ("Study", "load"),
+    "study.workflow": ("run",),
+    "survey": ("Survey", "read_survey"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+from collections.abc import Iterable
 from typing import Any
 
 from tsuga.errors import InputError
@@ -44,15 +45,18 @@ _OPTIONS = {
 }
 
 
-def add_data_options(parser: argparse.ArgumentParser) -> None:
+READING = ("sheet", "encoding", "decimal")  # all that a second file of the same survey needs
+
+
+def add_data_options(parser: argparse.ArgumentParser, names: Iterable[str] = _OPTIONS) -> None:
     group = parser.add_argument_group("data options")
-    for name, settings in _OPTIONS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", **settings)
+    for name in names:
+        group.add_argument(f"--{name.replace('_', '-')}", **_OPTIONS[name])
 
 
 def data_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options given, as keywords for `read_survey`."""
-    given = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
+    given = {name: value for name in _OPTIONS if (value := getattr(args, name, None)) is not None}
     if "where" in given:
         given["where"] = _conditions(given["where"])
     return given

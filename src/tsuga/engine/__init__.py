@@ -1,0 +1,1 @@
+"""CmdStan: the toolchain, the compile cache and sampling."""

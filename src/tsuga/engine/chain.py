@@ -56,6 +56,16 @@ def _load(executable: Path) -> CmdStanModel:
     return CmdStanModel(exe_file=executable)
 
 
+def stan_version(model: Model) -> str:
+    return _version(compile_models([model], 1, progress=False)[0])
+
+
+@cache
+def _version(executable: Path) -> str:
+    info = _load(executable).exe_info()
+    return ".".join(info[f"stan_version_{part}"] for part in ("major", "minor", "patch"))
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Drop cmdstanpy's warnings from this thread: tsuga judges and reports each fit itself."""

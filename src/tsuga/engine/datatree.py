@@ -83,6 +83,7 @@ def from_datatree(
         int(tree.attrs["attempts"]),
         int(tree.attrs["sampler_rows"]),
         float(tree.attrs["approximation_error"]),
+        str(tree.attrs["stan_version"]),
     )
     chains = tree["posterior"].sizes["chain"]
     return Fit(model, priors, rows, chains, draws, stats, emitted, diagnostics, history, labels)

@@ -25,6 +25,7 @@ class History:
     attempts: int
     sampler_rows: int  # fewer than the survey's when weighted rows stood in for it
     approximation_error: float  # their largest error at a kept draw, in nats
+    stan_version: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,7 @@ from concurrent.futures import (
 )
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypedDict, TypeVar
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -118,6 +118,14 @@ def _kill_samplers() -> None:
         with suppress(psutil.Error):
             if any(SCRATCH_PREFIX in word for word in child.cmdline()):
                 child.kill()
+
+
+class Where(TypedDict, total=False):
+    """The fields of `Workers`, as keywords."""
+
+    jobs: int | None
+    executor: Executor | None
+    progress: bool
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tsuga.arrays import Floats
-from tsuga.engine.chain import SAMPLE_STATS, Effort, compile_models, run_chain
+from tsuga.engine.chain import SAMPLE_STATS, Effort, compile_models, run_chain, stan_version
 from tsuga.engine.diagnostics import diagnose
 from tsuga.engine.fit import Fit, History
 from tsuga.engine.pool import Pool
@@ -105,7 +105,9 @@ def _assemble(job: _Job, chains: list[dict[str, Floats]], attempt: int) -> Fit:
     if job.nodes:
         draws = _built_in_draws(job, output, len(stats["deviance"]))
         error = _check_likelihood(job, job.nodes, draws, -stats["deviance"] / 2)
-    history = History(attempt, len(job.nodes.index) if job.nodes else len(rows), error)
+    history = History(
+        attempt, len(job.nodes.index) if job.nodes else len(rows), error, stan_version(job.model)
+    )
     diagnostics = diagnose(draws, len(chains))
     return Fit(
         job.model, job.priors, rows, len(chains), draws, stats, emitted, diagnostics, history

@@ -28,5 +28,6 @@ class Sampler:
             raise InputError(f"--chains times --draws must be at most {MOST_DRAWS:,}.")
 
     def for_refit(self, *purpose: object) -> Self:
-        """The same settings with a stream of their own."""
-        return replace(self, seed=derive(self.seed, *purpose), pointwise=False)
+        """Half the chains, since a refit only has to give averages, on a stream of its own."""
+        chains = min(self.chains, max(self.chains // 2, 2))
+        return replace(self, seed=derive(self.seed, *purpose), chains=chains, pointwise=False)

@@ -52,12 +52,18 @@ TWINS = tuple(replace(model, name=f"{model.name}_bb", overdispersed=True) for mo
 MODELS = {model.name: model for model in BINOMIAL + TWINS}
 
 
+def split_names(names: str | Sequence[str]) -> list[str]:
+    """Model names from a list, or from one text with commas, each once."""
+    listed = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for name in listed))
+
+
 def choose_models(names: str | Sequence[str] | None, rows: Rows) -> tuple[Model, ...]:
     """The named models, or by default every one that the rows can identify."""
     single_trees = rows.trials.max() == 1
     if names is None:
         return BINOMIAL if single_trees else BINOMIAL + TWINS
-    wanted = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    wanted = split_names(names)
     for name in wanted:
         if name not in MODELS:
             raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
@@ -66,7 +72,7 @@ def choose_models(names: str | Sequence[str] | None, rows: Rows) -> tuple[Model,
                 f"{name} cannot be fitted: every row is one tree, so the data say nothing of the "
                 "correlation within a row. Use a binomial model, with --plot for shared plots."
             )
-    return tuple(MODELS[name] for name in dict.fromkeys(wanted))
+    return tuple(MODELS[name] for name in wanted)
 
 
 def require_built_in(models: Sequence[Model], action: str) -> None:

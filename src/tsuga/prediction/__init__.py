@@ -1,0 +1,1 @@
+"""Predictive distributions of one model and of the ensemble."""

@@ -1,0 +1,1 @@
+"""Tables in; words, figures and the HTML page out."""

@@ -1,0 +1,78 @@
+"""`tsuga run`: the main job."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tsuga.cli.data_options import add_data_options, data_options
+from tsuga.cli.shared import add_worker_options, workers
+from tsuga.errors import InputError
+
+if TYPE_CHECKING:
+    from tsuga.study.request import Options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a CSV, TSV, xlsx, Parquet, rds or rda file")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+    add("--models", metavar="A,B", help="default: all that the data can identify")
+    add("--priors", metavar="lecture|FILE", help="the lecture's wide priors, or a TOML file")
+    add("--seed", metavar="N", type=int, default=1, help="default: 1")
+    add("--chains", metavar="N", type=int, default=4, help="default: 4")
+    add("--draws", metavar="N", type=int, default=1000, help="kept, a chain (default: 1000)")
+    add("--no-report", action="store_true", help="skip the figures and report.html")
+    add("--no-repair", action="store_true", help="plain PSIS, even where Pareto k is high")
+    add("--pointwise", choices=("numpy", "stan"), default="numpy", help="who scores the rows")
+    add("--stan", metavar="NAME=FILE", action="append", default=[], help="add your own program")
+    add("--by", metavar="COL", help="one study for each value of this column")
+    add_data_options(parser)
+    add_worker_options(parser)
+
+
+def _options(args: argparse.Namespace) -> "Options":
+    programs = dict(text.partition("=")[::2] for text in args.stan)
+    if len(programs) < len(args.stan) or not all(programs.values()):
+        raise InputError("--stan takes NAME=FILE, with a different name each time.")
+    return {
+        "models": args.models,
+        "priors": args.priors,
+        "seed": args.seed,
+        "chains": args.chains,
+        "draws": args.draws,
+        "repair": not args.no_repair,
+        "pointwise": args.pointwise,
+        "stan": programs,
+    }
+
+
+def execute(args: argparse.Namespace) -> int:
+    from tsuga.survey import read_survey
+
+    if args.by:
+        return _run_by(args)
+    survey = read_survey(args.data, **data_options(args))
+
+    from tsuga.study.folder import require_writable
+    from tsuga.study.workflow import run
+
+    require_writable(args.out)
+    with workers(args) as where:
+        study = run(survey, **where, **_options(args))
+    print(study.summary(), flush=True)
+    study.save(args.out, report=not args.no_report)
+    print(f"\nSaved in {args.out}" + ("" if args.no_report else "; open report.html there."))
+    return 0
+
+
+def _run_by(args: argparse.Namespace) -> int:
+    from tsuga.report.summary import batch_summary
+    from tsuga.study.batch import SUMMARY, run_by
+
+    data, report = data_options(args), not args.no_report
+    with workers(args) as where:
+        table = run_by(
+            args.data, args.by, args.out, data=data, report=report, **where, **_options(args)
+        )
+    print(f"{batch_summary(table)}\n\nSaved in {args.out}; {SUMMARY} lists the folders.")
+    return 0 if (table["status"] == "done").all() else 2

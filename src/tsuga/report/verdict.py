@@ -1,0 +1,180 @@
+"""A few sentences on whether the answer can be trusted, from the tables by fixed rules."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from tsuga.report.context import ENSEMBLE, Context, Tables
+from tsuga.survey.wording import count, lines, listing
+
+SMALL_ELPD = 4  # a smaller difference is no evidence, whatever its standard error
+ALARM_P = 0.01  # for each of four checks, so a calibrated model trips one in under 5% of runs
+OVERDISPERSED = 1.1  # times the expected variance; less changes no conclusion
+NOTABLE_WEIGHT = 0.1
+ROUGH_REPAIR = 0.5  # nats of Monte Carlo error in one repaired value
+_MOST_EFFECTS = 8
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentences: tuple[str, ...]
+    warnings: tuple[str, ...]
+    overdispersed: tuple[str, ...]  # models
+    calibrated: bool  # the ensemble passes every check
+
+    def __str__(self) -> str:
+        return "\n".join([*self.sentences, *(f"Warning: {text}" for text in self.warnings)])
+
+
+def judge(tables: Tables, context: Context) -> Verdict:
+    comparison, calibration = tables["comparison"], tables["calibration"].set_index("model")
+    excess = calibration["dispersion"] / calibration["dispersion_expected"]
+    excess = excess[(calibration["dispersion_p"] < ALARM_P) & (excess > OVERDISPERSED)]
+    faults = _faults(calibration.loc[[ENSEMBLE]].iloc[0], ENSEMBLE in excess)
+    excess = excess.drop(ENSEMBLE, errors="ignore")
+    leaning = _leaning_on_priors(tables)
+    warnings = [*_unconverged(comparison, context), *_unreliable(tables["pointwise"], context)]
+    sentences = [
+        "These data are SIMULATED and describe no real forest." if context.simulated else "",
+        _ranking(comparison),
+        *_effects(tables["effects"], context),
+        _dispersion(excess, comparison, context),
+        _calibration(faults),
+        f"The priors move the estimate of {listing(leaning, 4)}." if leaning else "",
+        "Next: " + _next_step(bool(warnings), faults, excess, comparison, bool(leaning), context),
+    ]
+    return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess.index), not faults)
+
+
+def indistinguishable(elpd_diff: pd.Series, se_diff: pd.Series) -> pd.Series:
+    """Which models the data cannot tell from the best."""
+    return (-elpd_diff < SMALL_ELPD) | ~(-elpd_diff > 2 * se_diff)
+
+
+def _ranking(comparison: pd.DataFrame) -> str:
+    best, rest = comparison["model"].iloc[0], comparison.iloc[1:]
+    if rest.empty:
+        return f"Only {best} was fitted, so there is nothing to compare it with."
+    tied = indistinguishable(rest["elpd_diff"], rest["se_diff"])
+    text = f"{best} predicts best"
+    if tied.any():
+        names = listing(rest.loc[tied, "model"].tolist(), 8)
+        text += f", but the data cannot tell it apart from {names}, whatever the weights"
+    if not tied.all():
+        worse = rest[~tied]
+        gap = f"by {-worse['elpd_diff'].iloc[0]:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
+        text += f". It clearly beats {listing(worse['model'].tolist(), 8)} ({gap})"
+    return text + "."
+
+
+def _effects(effects: pd.DataFrame, context: Context) -> list[str]:
+    shown = effects[effects["model"] == ENSEMBLE]
+    odds = "annual odds" if context.annual else "odds"
+    sentences = [
+        f"{row['change']} multiplies the {odds} of dying by {row['median']:.3g} "
+        f"(90% interval {row['lower']:.3g} to {row['upper']:.3g}"
+        f"{', which includes no effect' if row['lower'] <= 1 <= row['upper'] else ''})."
+        for row in shown.head(_MOST_EFFECTS).to_dict("records")
+    ]
+    if len(shown) > _MOST_EFFECTS:
+        sentences.append(f"effects.csv has {count(len(shown) - _MOST_EFFECTS, 'more effect')}.")
+    return sentences
+
+
+def _dispersion(excess: pd.Series, comparison: pd.DataFrame, context: Context) -> str:
+    if context.single_trees:
+        if context.plot:
+            return ""
+        return "Every row is one tree, so overdispersion cannot be checked without --plot."
+    if excess.empty:
+        return ""
+    binomial = comparison.loc[comparison["family"] == "binomial", "model"].tolist()
+    named = {name: float(excess[name]) for name in excess.index}
+    if len(binomial) > 1 and set(binomial) <= set(named):
+        named = {"the binomial models": min(map(named.pop, binomial))} | named
+    who = listing([f"{name} ({ratio:.1f} times the variance)" for name, ratio in named.items()], 8)
+    return f"The deaths are overdispersed for {who}, whose intervals are therefore too narrow."
+
+
+def _faults(line: pd.Series, overdispersed: bool) -> list[str]:
+    checks = {
+        "its LOO-PIT is not uniform": line["pit_p"] < ALARM_P,
+        f"its 90% intervals hold {line['coverage']:.0%} of rows, "
+        f"not {line['coverage_expected']:.0%}": line["coverage_p"] < ALARM_P,
+        f"{line['zeros']:.0%} of rows have no death, not {line['zeros_expected']:.0%}": line[
+            "zeros_p"
+        ]
+        < ALARM_P,
+        f"deaths vary {line['dispersion']:.1f} times as much as it predicts": overdispersed,
+    }
+    return [fault for fault, found in checks.items() if found]
+
+
+def _calibration(faults: list[str]) -> str:
+    if faults:
+        return f"The ensemble is not calibrated: {'; '.join(faults)}."
+    return "The ensemble's held-out predictions pass every calibration check."
+
+
+def _leaning_on_priors(tables: Tables) -> list[str]:
+    comparison, sensitivity = tables["comparison"], tables["sensitivity"]
+    notable = comparison.loc[comparison["weight_stacking"] >= NOTABLE_WEIGHT, "model"]
+    moved = sensitivity["model"].isin(notable) & (sensitivity["diagnosis"] != "data decide")
+    return list(dict.fromkeys(sensitivity.loc[moved, "parameter"]))
+
+
+def _next_step(
+    warned: bool,
+    faults: list[str],
+    excess: pd.Series,
+    comparison: pd.DataFrame,
+    leaning: bool,
+    context: Context,
+) -> str:
+    if warned:
+        return "deal with the warnings before you use these numbers."
+    if len(excess) and "beta-binomial" not in set(comparison["family"]):
+        return "run again without --models, to add the beta-binomial models."
+    if faults:
+        ideas = "predictors or curves" if context.plot else "predictors, curves or --plot"
+        return f"treat the intervals with caution, and try more {ideas}."
+    if leaning:
+        return "predict with the ensemble, and state the priors or try your own with --priors."
+    if context.group:
+        return f"predict with the ensemble; `tsuga cv --scheme group` scores an unseen {context.group}."
+    return "predict with the ensemble."
+
+
+def _unconverged(comparison: pd.DataFrame, context: Context) -> list[str]:
+    return [
+        f"{row['model']} failed its checks even with stricter sampling ({row['warning']}); its "
+        f"stacking weight is {row['weight_stacking']:.2f}. Try narrower --priors, or "
+        f"--draws {4 * context.draws} at four times the time, or leave it out with --models."
+        for row in comparison[comparison["warning"] != ""].to_dict("records")
+    ]
+
+
+def _unreliable(pointwise: pd.DataFrame, context: Context) -> list[str]:
+    def where(units: pd.DataFrame) -> str:
+        return "; ".join(
+            f"{model}: {lines(part['line'].tolist())}"
+            for model, part in units.groupby("model", sort=False)
+        )
+
+    warnings = []
+    plain = pointwise["method"] == "psis"
+    if len(high := pointwise[plain & ~(pointwise["pareto_k"] <= context.k_threshold)]):
+        warnings.append(
+            f"Pareto k is above {context.k_threshold:.2g} for {count(len(high), context.unit + ' score')}"
+            f" ({where(high)}), so elpd_loo may be too high. Leave out --no-repair to mend them, at "
+            "the cost of one refit each."
+        )
+    if len(
+        rough := pointwise[(pointwise["method"] == "refit") & (pointwise["mcse"] > ROUGH_REPAIR)]
+    ):
+        warnings.append(
+            f"Even refitting left {count(len(rough), context.unit + ' score')} imprecise "
+            f"({where(rough)}). Check these for mistakes; --draws {4 * context.draws} halves the "
+            "error at four times the time."
+        )
+    return warnings

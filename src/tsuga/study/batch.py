@@ -1,0 +1,112 @@
+"""One study for each value of a column, such as each species."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+import tsuga
+from tsuga.engine.pool import Pool, Workers
+from tsuga.errors import InputError, TsugaError
+from tsuga.prediction import ensemble
+from tsuga.study import folder as folders
+from tsuga.study import transaction
+from tsuga.study.request import Options, Request
+from tsuga.study.study import Study, load
+from tsuga.study.workflow import analyse
+from tsuga.survey import Survey, split_survey
+from tsuga.survey.files import Source
+from tsuga.survey.spreadsheet import write_csv
+
+SUMMARY = "summary.csv"
+_MARK = ".tsuga-by"
+_COLUMNS = ["value", "status", "folder", "rows", "trials", "died", "best_model", "weight_stacking", "calibrated", "rhat_max", "ess_bulk_min", "divergences", "effects", "warning", "account", "verdict"]
+
+
+def run_by(
+    source: Source,
+    by: str,
+    out: str | PathLike[str],
+    *,
+    data: Mapping[str, Any] | None = None,
+    report: bool = True,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+    **options: Unpack[Options],
+) -> pd.DataFrame:
+    """Run and save one study for each value of column `by`, and return a line for each.
+
+    `data` holds the keywords of `read_survey`. A study that fails is listed with its reason, and
+    one that `out` already holds is not fitted again.
+    """
+    folder = Path(out)
+    if folder.is_file() or (transaction.holds_files(folder) and not (folder / _MARK).exists()):
+        raise InputError(
+            f"{folder} exists and was not made by --by, so it will not be overwritten. "
+            "Choose a new or empty folder."
+        )
+    surveys = split_survey(source, by, **(data or {}))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+
+    def one(value: str) -> dict[str, object]:
+        line: dict[str, object] = {"value": value, "folder": folder_name(value)}
+        try:
+            survey = surveys[value]
+            if isinstance(survey, InputError):
+                raise survey
+            study = _study(pool, survey, folder / folder_name(value), report, options)
+        except TsugaError as error:
+            return line | {"status": "failed", "folder": "", "account": "", "warning": str(error)}
+        return line | _line(study)
+
+    with Workers(jobs, executor, progress).pool() as pool:
+        table = pd.DataFrame(pool.each(one, surveys), columns=_COLUMNS)
+    with transaction.locked(folder), transaction.replacing(folder, []) as staging:
+        write_csv(table, staging / SUMMARY)
+    return table
+
+
+def folder_name(value: str) -> str:
+    """Safe on any file system. The hash keeps apart values that differ in case or punctuation."""
+    readable = re.sub(r"\W+", "-", value).strip("-")[:40]
+    return f"{readable or 'value'}-{hashlib.sha256(value.encode()).hexdigest()[:6]}"
+
+
+def _study(pool: Pool, survey: Survey, folder: Path, report: bool, options: Options) -> Study:
+    request = Request.of(survey, **options)
+    folders.require_writable(folder)
+    saved = folders.read_manifest(folder)
+    done = saved is not None and saved["run_id"] == request.identity(survey, tsuga.__version__)
+    study = load(folder) if done else analyse(pool, survey, request)
+    if not done or (report and not (folder / folders.REPORT).exists()):
+        study.save(folder, report)
+    return study
+
+
+def _line(study: Study) -> dict[str, object]:
+    rows, comparison, verdict = study.survey.rows, study.comparison, study.verdict
+    effects = study.effects[study.effects["model"] == ensemble.NAME]
+    wording = "{change}: odds x {median:.3g} ({lower:.3g} to {upper:.3g})"
+    return {
+        "status": "done",
+        "rows": len(rows),
+        "trials": rows.trials.sum(),
+        "died": rows.died.sum(),
+        "best_model": comparison["model"].iloc[0],
+        "weight_stacking": comparison["weight_stacking"].iloc[0],
+        "calibrated": verdict.calibrated,
+        "rhat_max": comparison["rhat_max"].max(),
+        "ess_bulk_min": comparison["ess_bulk_min"].min(),
+        "divergences": comparison["divergences"].sum(),
+        "effects": "; ".join(wording.format_map(row) for row in effects.to_dict("records")),
+        "warning": " ".join(verdict.warnings),
+        "account": study.survey.describe(),
+        "verdict": "\n".join(verdict.sentences),
+    }
