@@ -1,9 +1,10 @@
 // Partially pooled group intercepts and group slopes, independent of each other.
 functions {
+#include include/logits.stan
 #include include/likelihood.stan
 #include include/priors.stan
 #include include/rescaling.stan
-#include include/varying_slopes.stan
+#include include/rescaling_slopes.stan
 }
 data {
   // The survey
@@ -28,30 +29,33 @@ data {
   vector<lower=0>[M] weight;
 
   // Rough estimates and their precisions, for include/rescaling.stan; zeros will do
-  vector[G] a_hat, a_info;  // a_hat is the group's logit at x_bar
+  vector[G] a_hat, a_info;  // a_hat is the logit at x_bar
   matrix[G, K] x_bar;
-  matrix[G, K] b_hat, b_info;
+  array[K] vector[G] b_hat, b_info;
   real rho_hat, rho_info;
   vector[P] u_hat, u_info;  // u_hat is the whole logit at one row of the plot, its anchor
   array[P] int<lower=1, upper=N> anchor;
 }
 transformed data {
-  vector[N] log_choose = to_vector(lchoose(trials, died));
+  array[N] int every = linspaced_int_array(N, 1, N);
+  vector[N] log_choose;
+  for (i in 1:N) log_choose[i] = lchoose(trials[i], died[i]);
 }
 parameters {
   vector<lower=0>[K] b_sig;
   vector<offset=hyper_means(b_hat, b_info, b_sig, b_mu_prior),
          multiplier=hyper_sds(b_info, b_sig, b_mu_prior)>[K] b_mu;
-  matrix<offset=shrunk_means(b_hat, b_info, b_mu, b_sig),
-         multiplier=shrunk_sds(b_info, b_sig)>[G, K] b;
+  matrix<offset=shrunk_means(G, b_hat, b_info, b_mu, b_sig),
+         multiplier=shrunk_sds(G, b_info, b_sig)>[G, K] b;
   real<lower=0> a_sig;
-  real<offset=hyper_mean(a_hat - rows_dot_product(x_bar, b), a_info, a_sig, a_mu_prior),
+  real<offset=hyper_mean(at_zero(a_hat, x_bar, b), a_info, a_sig, a_mu_prior),
        multiplier=hyper_sd(a_info, a_sig, a_mu_prior)> a_mu;
-  vector<offset=shrunk_mean(a_hat - rows_dot_product(x_bar, b), a_info, a_mu, a_sig),
+  vector<offset=shrunk_mean(at_zero(a_hat, x_bar, b), a_info, a_mu, a_sig),
          multiplier=shrunk_sd(a_info, a_sig)>[G] a;
-  vector<offset=rho_hat, multiplier=shrunk_sd(rho_info, 2)>[overdispersed] logit_rho;
+  vector<offset=rho_hat, multiplier=inv_sqrt(rho_info + 0.25)>[overdispersed] logit_rho;
   vector<lower=0>[P > 0] u_sig;
-  vector<offset=shrunk_mean(u_hat - logits(a, b, x[anchor], group[anchor]), u_info, 0, sum(u_sig)),
+  vector<offset=shrunk_mean(less(u_hat, logits(a, b, anchor, x, group)), u_info,
+                            0.0, sum(u_sig)),
          multiplier=shrunk_sd(u_info, sum(u_sig))>[P] u;
 }
 transformed parameters {
@@ -59,29 +63,32 @@ transformed parameters {
 }
 model {
   a_mu ~ normal(a_mu_prior[1], a_mu_prior[2]);
-  b_mu ~ normal(b_mu_prior[1], b_mu_prior[2]);
-  append_row(a_sig, b_sig) ~ spread(sig_scale, sig_cauchy);
+  a_sig ~ spread(sig_scale, sig_cauchy);
   a ~ normal(a_mu, a_sig);
-  for (k in 1:K) b[ : , k] ~ normal(b_mu[k], b_sig[k]);
-  logit_rho ~ logit_beta(rho_prior);
+  for (k in 1:K) {
+    b_mu[k] ~ normal(b_mu_prior[1], b_mu_prior[2]);
+    b_sig[k] ~ spread(sig_scale, sig_cauchy);
+    b[ : , k] ~ normal(b_mu[k], b_sig[k]);
+  }
+  if (overdispersed) logit_rho[1] ~ logit_beta(rho_prior);
   if (P > 0) {
-    u_sig ~ spread(sig_scale, sig_cauchy);
+    u_sig[1] ~ spread(sig_scale, sig_cauchy);
     u ~ normal(0, u_sig[1]);
   }
-  vector[M] eta = with_plots(logits(a, b, x[node], group[node]), u, plot[node]);
-  target += dot_product(weight, log_kernel(eta, died[node], trials[node], years[node], rho));
+  vector[M] eta = with_plots(logits(a, b, node, x, group), u, node, plot);
+  target += dot_product(weight, log_kernel(eta, rho, node, died, trials, years));
 }
 generated quantities {
   real deviance;
   vector[pointwise * N] loglik;
   array[pointwise * N] int ppd_died;
   {
-    vector[N] eta = with_plots(logits(a, b, x, group), u, plot);
-    vector[N] exact = log_choose + log_kernel(eta, died, trials, years, rho);
+    vector[N] eta = with_plots(logits(a, b, every, x, group), u, every, plot);
+    vector[N] exact = log_choose + log_kernel(eta, rho, every, died, trials, years);
     deviance = -2 * sum(exact);
     if (pointwise) {
       loglik = exact;
-      ppd_died = died_rng(eta, trials, years, rho);
+      ppd_died = died_rng(eta, rho, trials, years);
     }
   }
 }

@@ -16,9 +16,10 @@ from cmdstanpy import CmdStanModel, write_stan_json
 from cmdstanpy.utils import get_logger
 
 from tsuga.arrays import Floats
-from tsuga.engine.compiler import STAN, executables
+from tsuga.engine.compiler import executables
 from tsuga.engine.pool import SCRATCH_PREFIX
-from tsuga.engine.toolchain import cache_folder
+from tsuga.engine.source import STAN
+from tsuga.engine.toolchain import writable_cache
 from tsuga.errors import EngineError, InputError
 from tsuga.models.catalogue import Model
 
@@ -37,8 +38,8 @@ class Effort:
 def program_file(model: Model) -> Path:
     if model.source is None:
         return STAN / f"{model.program}.stan"
-    path = cache_folder() / "sources" / hashlib.sha256(model.source.encode()).hexdigest()[:20]
-    path /= "own.stan"
+    path = writable_cache() / "sources" / hashlib.sha256(model.source.encode()).hexdigest()[:20]
+    path /= f"{model.program}.stan"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:

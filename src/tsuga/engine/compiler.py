@@ -6,22 +6,17 @@ knowing where CmdStan is; only a fit's `summary` and `diagnose` methods would ne
 
 import hashlib
 import os
-import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from tsuga.engine.source import STAN, inlined
 from tsuga.engine.toolchain import Toolchain, cache_folder, cache_lock, toolchain
-from tsuga.errors import InputError
-
-STAN = (Path(__file__).parent.parent / "stan").resolve()
 
 # -O2 compiles sooner than CmdStan's -O3 and samples as fast.
 FLAGS = ("-O2", "-DNDEBUG")
-
-_INCLUDE = re.compile(rb"""#include\s+(?:"([^"\n]*)"|<([^>\n]*)>|'([^'\n]*)'|(\S+))""")
 
 
 def executables(programs: Sequence[Path], jobs: int, progress: bool = True) -> list[Path]:
@@ -45,28 +40,12 @@ def executables(programs: Sequence[Path], jobs: int, progress: bool = True) -> l
 def cached_path(program: Path, tools: Toolchain) -> Path:
     """Where the executable belongs, given everything that could change it."""
     settings = (tools.version(), tools.home, FLAGS, program.name, *tools.settings())
-    digest = hashlib.sha256(repr((settings, _sources(program))).encode()).hexdigest()
+    digest = hashlib.sha256(repr((settings, inlined(program))).encode()).hexdigest()
     return cache_folder() / "programs" / digest[:20] / program.stem
 
 
 def _include_folders(program: Path) -> tuple[Path, Path]:
     return program.parent, STAN
-
-
-def _sources(program: Path) -> list[bytes]:
-    """The text of a program and of all that it includes. stanc reports what is missing."""
-    if not program.is_file():
-        raise InputError(f"There is no Stan program at {program}.")
-    files, texts = [program], []
-    for file in files:
-        texts.append(file.read_bytes())
-        for spellings in _INCLUDE.findall(texts[-1]):
-            name = os.fsdecode(b"".join(spellings))
-            places = (folder / name for folder in _include_folders(program))
-            found = next(filter(os.path.isfile, places), None)
-            if found and found not in files:
-                files.append(found)
-    return texts
 
 
 def _fill(missing: dict[Path, Path], tools: Toolchain, jobs: int, progress: bool) -> None:

@@ -50,7 +50,7 @@ class _Job:
     def data(self, pointwise: bool) -> dict[str, Any]:
         data = survey_data(self.model, self.priors, self.rows, pointwise)
         if self.guide and self.nodes:
-            data |= sampler_data(self.model, self.guide, self.nodes)
+            data |= sampler_data(self.guide, self.nodes)
         return data
 
 

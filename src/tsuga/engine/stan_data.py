@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tsuga.models.catalogue import Model, Pooling
+from tsuga.models.catalogue import Model
 from tsuga.models.compression import Nodes
 from tsuga.models.laplace import Laplace
 from tsuga.models.priors import Priors
@@ -36,18 +36,17 @@ def survey_data(model: Model, priors: Priors, rows: Rows, pointwise: bool) -> di
     }
 
 
-def sampler_data(model: Model, guide: Laplace, nodes: Nodes) -> dict[str, Any]:
+def sampler_data(guide: Laplace, nodes: Nodes) -> dict[str, Any]:
     """What makes a built-in program fast: the weighted rows and the rough estimates."""
-    groups = 0 if model.intercepts is Pooling.COMPLETE else slice(None)
     return {
         "M": len(nodes.index),
         "node": nodes.index + 1,
         "weight": nodes.weight,
-        "a_hat": guide.intercepts.hat[groups],
-        "a_info": guide.intercepts.info[groups],
-        "x_bar": guide.x_bar[groups],
-        "b_hat": guide.slopes.hat,
-        "b_info": guide.slopes.info,
+        "a_hat": guide.intercepts.hat,
+        "a_info": guide.intercepts.info,
+        "x_bar": guide.x_bar,
+        "b_hat": guide.slopes.hat.T,
+        "b_info": guide.slopes.info.T,
         "rho_hat": float(guide.logit_rho.hat),
         "rho_info": float(guide.logit_rho.info),
         "u_hat": guide.plots.hat,
