@@ -1,88 +1,147 @@
 """Tables that exist only to be drawn: curves, the observed rows and the prior predictive."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from tsuga.arrays import Floats
 from tsuga.engine.fit import Fit
 from tsuga.errors import InputError
 from tsuga.models import parameters
 from tsuga.models.family import draw_deaths
+from tsuga.prediction.counts import QUANTILES
 from tsuga.prediction.ensemble import Ensemble
 from tsuga.seeds import stream
 from tsuga.survey import Survey
 from tsuga.survey.rows import Rows
 from tsuga.survey.wording import listing
 
-GROUPS_SHOWN = 6
 TREES = 10
+GROUPS_SHOWN = 4  # as columns of panels
+MOST_GROUPS = 30  # when they are named, or share one axis
+MOST_OBSERVED = 300  # rows drawn for one group
+_POINTS = 80
+_BINS = 6
 
 
 def shown_groups(survey: Survey, labels: Sequence[object] | None) -> list[int]:
     """The named groups, or else those with the most rows, in the survey's order."""
     if labels is None:
-        largest = np.argsort(-np.bincount(survey.rows.group), kind="stable")[:GROUPS_SHOWN]
-        return sorted(largest.tolist())
-    for label in labels:
-        if str(label) not in survey.groups:
+        most = GROUPS_SHOWN if survey.variables else MOST_GROUPS
+        return sorted(np.argsort(-np.bincount(survey.rows.group), kind="stable")[:most].tolist())
+    names = list(dict.fromkeys(map(str, np.atleast_1d(np.array(labels, dtype=object)))))
+    if not 1 <= len(names) <= MOST_GROUPS:
+        raise InputError(f"A figure holds 1 to {MOST_GROUPS} groups, not {len(names)}.")
+    for name in names:
+        if name not in survey.groups:
             raise InputError(
-                f"There is no group {label!r}. The survey has {listing(survey.groups)}."
+                f"There is no group {name!r}. The survey has {listing(survey.groups)}."
             )
-    return list(dict.fromkeys(survey.groups.index(str(label)) for label in labels))
+    return [survey.groups.index(name) for name in names]
+
+
+def on_log_scale(survey: Survey, variable: str | None) -> bool:
+    """Whether the models see a positive predictor through its logarithm."""
+    terms = [term.name for term in survey.terms if term.variable == variable]
+    logged = any(re.search(r"\blog(2|10|1p)?\(", name) for name in terms)
+    return logged and any(v.name == variable and v.low > 0 for v in survey.design.variables)
+
+
+def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
+    """The predictor's levels, or values evenly spaced on its axis, and x at each."""
+    if variable is None:
+        return np.zeros(1), np.zeros((1, 0))
+    if not on_log_scale(survey, variable):
+        return survey.grid(variable, _POINTS)
+    values, x = survey.grid(variable, _POINTS**2)
+    at = np.unique(np.searchsorted(values, np.geomspace(values[0], values[-1], _POINTS)))
+    return values[at], x[at]
 
 
 def curves(
-    stack: Ensemble, survey: Survey, variable: str | None, groups: Sequence[int], trees: int
+    stack: Ensemble, values: Floats, x: Floats, groups: Sequence[int], trees: int | None
 ) -> pd.DataFrame:
-    """Predictions for `trees` trees in a new plot, over one census or one year, along a grid.
+    """The share of `trees` dying in a new plot or, with None, the (annual) probability.
 
-    With no `variable` there is one point a group.
+    `group` is a position among `groups`.
     """
-    values, x = (np.zeros(1), np.zeros((1, 0))) if variable is None else survey.grid(variable, 100)
-    size, fitted = len(groups) * len(x), survey.rows
+    size, fitted = len(groups) * len(x), stack.fits[0].rows
     rows = Rows(
         line=np.arange(size),
-        trials=np.full(size, trees),
+        trials=np.full(size, trees or 1),
         died=np.zeros(size, dtype=np.int64),
         group=np.repeat(groups, len(x)),
         x=np.tile(x, (len(groups), 1)),
         n_groups=fitted.n_groups,
         plot=None if fitted.plot is None else np.zeros(size, dtype=np.int64),
     )
-    table = stack.predict(rows, probability=True)
-    at = table.pop("line").to_numpy()
-    table.insert(1, "group", pd.Index(survey.groups)[rows.group[at]])
-    table.insert(2, "value", values[at % len(x)])
-    return table
+    table = stack.predict(rows, probability=trees is None)
+    group, at = np.divmod(table["line"].to_numpy(), len(x))
+    shares = {
+        end: table[end] / trees if trees else table[f"probability_{end}"] for end in QUANTILES
+    }
+    where = {"model": table["model"], "group": group, "value": values[at]}
+    return pd.DataFrame(where | {"mean": table["mean"] / (trees or 1)} | shares)
 
 
 def observed(survey: Survey, variable: str | None, groups: Sequence[int]) -> pd.DataFrame:
+    """The rows of `groups` that have the predictor. A level or a group is given by position."""
     rows = survey.rows
+    value = pd.Series(0.0, range(len(rows))) if variable is None else survey.covariates[variable]
+    if isinstance(value.dtype, pd.CategoricalDtype):
+        value = value.cat.codes.where(value.notna())
     table = pd.DataFrame(
         {
-            "group": pd.Index(survey.groups)[rows.group],
-            "value": 0.0 if variable is None else survey.covariates[variable],
+            "group": pd.Index(groups).get_indexer(pd.Index(rows.group)),
+            "value": value.astype(float),
             "trials": rows.trials,
-            "died": rows.died,
+            "share": rows.died / rows.trials,
             "years": 1.0 if rows.years is None else rows.years,
         }
     )
-    return table[np.isin(rows.group, groups)].dropna().reset_index(drop=True)
+    return table[table["group"] >= 0].dropna().reset_index(drop=True)
 
 
-def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 2000) -> pd.DataFrame:
-    """For each prior draw: the rate in one random row, and the share of all trees that die."""
-    parts = []
+def sampled(seen: pd.DataFrame) -> pd.DataFrame:
+    """Every row of a small group, and evenly spaced rows of a crowded one."""
+    by_group = seen.groupby("group")
+    return seen[
+        by_group.cumcount() * MOST_OBSERVED % by_group["value"].transform("size") < MOST_OBSERVED
+    ]
+
+
+def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:
+    """Crude (annual) rates, by level or in bins that hold equal shares of a group's rows."""
+    rank = seen.groupby("group")["value"].rank(pct=True)
+    bins = seen["value"] if discrete else np.ceil(rank * _BINS)
+    totals = seen[["value", "share", "years"]].mul(seen["trials"], axis=0)
+    sums = totals.assign(trials=seen["trials"], group=seen["group"], bin=bins)
+    sums = sums.groupby(["group", "bin"], as_index=False).sum()
+    value, share, years = (sums[name] / sums["trials"] for name in totals)
+    return sums[["group", "trials"]].assign(value=value, share=1 - (1 - share) ** (1 / years))
+
+
+def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 1000) -> pd.DataFrame:
+    """For each prior draw: the rate in one random row, and the share of sampled trees that die."""
+    seen, parts = fits[0].rows, []
+    enough = 400 if seen.trials.max() == 1 else 100
+    rows = seen.take(stream(seed, "prior rows").permutation(len(seen))[:enough])
+    # Renumbered, so that only the sampled groups and plots get effects.
+    groups, group = np.unique(rows.group, return_inverse=True)
+    rows = replace(rows, group=group, n_groups=len(groups))
+    if rows.plot is not None:
+        plots, plot = np.unique(rows.plot, return_inverse=True)
+        rows = replace(rows, plot=plot, n_plots=len(plots))
     for fit in fits:
         rng = stream(seed, "prior predictive")
-        rows = fit.rows.take(rng.permutation(len(fit.rows))[:100])
         draws = parameters.draw_prior(fit.model, fit.priors, rows, size, rng)
         eta = parameters.logits(draws, rows)
         died = draw_deaths(eta, rows, draws.get("rho"), rng)
         rate = expit(eta[np.arange(size) % len(rows), np.arange(size)])
         share = died.sum(axis=0) / rows.trials.sum()
         parts.append(pd.DataFrame({"model": fit.model.name, "rate": rate, "share_dying": share}))
-    seen = fits[0].rows
     return pd.concat(parts, ignore_index=True).assign(observed=seen.died.sum() / seen.trials.sum())

@@ -1,0 +1,1 @@
+"""A run's figures. Each takes tables and a Context, and returns a ggplot."""

@@ -1,0 +1,116 @@
+"""Whether the answer can be trusted: Pareto k, LOO-PIT and the rootogram."""
+
+import numpy as np
+import pandas as pd
+import plotnine as p9
+from mizani.breaks import breaks_extended
+
+from tsuga.report.context import Context, Tables
+from tsuga.report.figures.style import Cast, family_points
+from tsuga.report.figures.text import numbers
+from tsuga.report.theme import GREY, VERMILION
+from tsuga.validation.calibration import BAND_LEVEL
+from tsuga.validation.checks import MOST_BARS
+
+_SAMPLE = 300  # Pareto k values for one model, and as many again of the high ones
+_STATES = {"repaired by refitting": "*", "high, not repaired": "X"}
+
+
+def thin_pointwise(pointwise: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """Evenly spaced ranks of each model's k, with its high values; `of` counts them all."""
+    parts = []
+    for _, scores in pointwise[["model", "pareto_k", "method"]].groupby("model", sort=False):
+        order = np.argsort(scores["pareto_k"].to_numpy(), kind="stable")
+        high = order[~(scores["pareto_k"].to_numpy()[order] <= threshold)]
+        even = order[np.linspace(0, len(order) - 1, _SAMPLE).round().astype(int)]
+        kept = np.union1d(even, high[-_SAMPLE:])
+        parts.append(scores.iloc[kept].assign(of=len(order), position=(kept + 0.5) / len(order)))
+    return pd.concat(parts, ignore_index=True)
+
+
+def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
+    """Takes `pointwise` as `thin_pointwise` leaves it."""
+    cast, threshold = Cast.of(tables["pointwise"], tables, context), context.k_threshold
+    table = cast.place(tables["pointwise"])
+    k = table["pareto_k"]
+    finite = np.append(k[np.isfinite(k)], [0, threshold])
+    low, top = finite.min(), finite.max() + 0.1
+    table["k"] = k.fillna(np.inf).clip(low, top)
+    table["at"] = table["row"] + 0.7 * (0.5 - table["position"])
+    high = table[~(k <= threshold)]
+    high = high.assign(state=np.where(high["method"] == "psis", *reversed(_STATES)))
+    notes = [
+        f"A point is one {context.unit}. Right of the dashes ({threshold:.2g}), plain PSIS is "
+        + ("unreliable." if len(high) else f"unreliable; no {context.unit} is."),
+        f"Drawn: an even sample of each model's {table['of'].iloc[0]:,} values, and its highest."
+        * bool(table["of"].iloc[0] > _SAMPLE),
+        "An infinite k is drawn at the edge." * bool((~np.isfinite(k)).any()),
+    ]
+    marks = [
+        p9.geom_point(
+            p9.aes(shape="state"), high, color="black", fill=VERMILION, size=3, stroke=0.2
+        ),
+        p9.scale_shape_manual(_STATES, name=" "),
+    ]
+    return p9.ggplot(table, p9.aes("k", "at")) + [
+        p9.geom_vline(xintercept=threshold, color=GREY, linetype="dashed", size=0.4),
+        p9.geom_point(p9.aes(color="family"), size=1.1, stroke=0, alpha=0.6),
+        *marks * (not high.empty),
+        p9.scale_x_continuous(name="Pareto k", minor_breaks=[], labels=numbers),
+        p9.guides(color=p9.guide_legend(override_aes={"size": 3, "alpha": 1})),
+        *cast.axis(),
+        *cast.frame(cast.height(), *notes),
+    ]
+
+
+def pit(tables: Tables, context: Context) -> p9.ggplot:
+    cast = Cast.of(tables["pit"], tables, context)
+    table = cast.place(tables["pit"])
+    table[["ecdf", "lower", "upper"]] = table[["ecdf", "lower", "upper"]].sub(table["pit"], axis=0)
+    band = table.drop_duplicates(["panel", "pit"])
+    note = (
+        f"A calibrated model's line stays wholly inside the grey band {BAND_LEVEL:.0%} of the time. "
+        "High on the left and low on the right means that its intervals are too narrow."
+    )
+    return p9.ggplot(table, p9.aes("pit")) + [
+        p9.geom_ribbon(
+            p9.aes(ymin="lower", ymax="upper"), band, fill="#dddddd", outline_type="full"
+        ),
+        p9.geom_path(p9.aes(y="ecdf", color="family"), size=0.6),
+        p9.scale_x_continuous(
+            name="Randomised LOO-PIT", breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers
+        ),
+        p9.scale_y_continuous(name="ECDF minus uniform", minor_breaks=[], labels=numbers),
+        p9.facet_wrap("panel", ncol=6),
+        *cast.frame(0.6 + 1.8 * -(-table["panel"].nunique() // 6), note),
+        p9.theme(panel_grid_major=p9.element_blank()),
+    ]
+
+
+def rootogram(tables: Tables, context: Context) -> p9.ggplot:
+    cast = Cast.of(tables["rootogram"], tables, context)
+    table = cast.place(tables["rootogram"])
+    seen, most = table.drop_duplicates("died"), int(table["died"].max())
+    ticks = [tick for tick in breaks_extended(8)((0, most)) if tick % 1 == 0]
+    notes = [
+        "Bars: observed. Lines: expected by held-out predictions, one line for each model.",
+        "One row stands for each plot." * bool(context.plot),
+        f"The last bar holds {most} or more." * (most == MOST_BARS - 1),
+    ]
+    bars = p9.aes(xmin="died - 0.45", xmax="died + 0.45", ymin="0 * died", ymax="observed")
+    return p9.ggplot(table, p9.aes("died", "expected", color="family", fill="family")) + [
+        p9.geom_rect(bars, seen, inherit_aes=False, fill="#d0d0d0"),
+        p9.geom_path(p9.aes(group="row"), size=0.4),
+        *family_points(1.2),
+        p9.scale_x_continuous(
+            name="Deaths in a row", breaks=ticks, minor_breaks=[], labels=numbers
+        ),
+        p9.scale_y_sqrt(
+            name="Rows (square-root scale)", breaks=_squares, minor_breaks=[], labels=numbers
+        ),
+        *cast.frame(2.8, *notes),
+    ]
+
+
+def _squares(limits: tuple[float, float]) -> list[float]:
+    return [root**2 for root in breaks_extended(5)((0, np.sqrt(limits[1])))]

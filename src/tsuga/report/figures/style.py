@@ -1,0 +1,163 @@
+"""What a run's figures share: a look for each family, the models' labels, and the notes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import plotnine as p9
+
+from tsuga.models.catalogue import MODELS
+from tsuga.report.context import ENSEMBLE, Context, Tables
+from tsuga.report.figures.text import labels, literal, percents, short
+from tsuga.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, paper_theme
+from tsuga.survey.wording import listing
+
+WIDTH = 7.0  # inches, a journal's full page
+_OWN = "own program"
+_COLOURS = {"binomial": ORANGE, "beta-binomial": BLUE, _OWN: GREEN, ENSEMBLE: BLACK}
+_SHAPES = {"binomial": "o", "beta-binomial": "s", _OWN: "^", ENSEMBLE: "D"}
+_NOTE_LETTERS = 17  # to the inch
+
+
+def _family(model: str) -> str:
+    if model in MODELS:
+        return MODELS[model].family
+    return ENSEMBLE if model == ENSEMBLE else _OWN
+
+
+def _pooling(model: str) -> str:
+    return MODELS[model].program.replace("_", " ") if model in MODELS else model
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The models in one figure, and those of them that failed their checks."""
+
+    models: tuple[str, ...]
+    failed: tuple[str, ...]
+    context: Context
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, tables: Tables, context: Context) -> Self:
+        """The models of `table`, in its order. The ensemble is as doubtful as its parts."""
+        models = tuple(table["model"].unique())
+        warned = {
+            model
+            for source in (tables["comparison"], table)
+            if "warning" in source
+            for model in source.loc[source["warning"] != "", "model"]
+        }
+        stacked = ENSEMBLE in models
+        failed = [m for m in context.models if m in warned and (stacked or m in models)]
+        return cls(models, tuple(failed), context)
+
+    def _marked(self, names: Sequence[str], doubtful: Sequence[str], wrap: int = 1000) -> list[str]:
+        doubtful = [*doubtful, ENSEMBLE] if doubtful else []
+        texts = labels(names, 28, wrap)
+        return [text + " †" * (name in doubtful) for name, text in zip(names, texts, strict=True)]
+
+    @property
+    def labels(self) -> list[str]:
+        return self._marked(self.models, self.failed)
+
+    def place(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add each model's `family`, its `row` on the axis, and the `panel` of it and its twin."""
+        poolings = list(dict.fromkeys(map(_pooling, self.models)))
+        titles = self._marked(poolings, [_pooling(model) for model in self.failed], wrap=13)
+        at = pd.Index(self.models).get_indexer(pd.Index(table["model"]))
+        family = np.array([list(_COLOURS).index(_family(model)) for model in self.models])
+        panel = np.array([poolings.index(_pooling(model)) for model in self.models])
+        return table.assign(
+            row=-at,
+            family=_category(family[at], list(_COLOURS)).remove_unused_categories(),
+            panel=_category(panel[at], titles),
+        )
+
+    def axis(self) -> list[Any]:
+        """The models down the side."""
+        return [label_axis(self.labels), p9.labs(y="")]
+
+    def restacked(self, lacking: str) -> str:
+        """The note for a figure that users' own programs cannot be in."""
+        own = listing([short(model) for model in self.context.models if model not in MODELS], 3)
+        return (
+            own and f"There are no {lacking} for {own}, so this ensemble is re-stacked without it."
+        )
+
+    def height(self, panels: int = 1) -> float:
+        return 0.55 + panels * (0.25 + 0.26 * max(len(self.models), 3))
+
+    def frame(self, height: float, *notes: str, width: float = WIDTH) -> list[Any]:
+        """The families' looks, the theme and the notes; `height` is without legend and notes."""
+        if self.failed:
+            names = listing([short(model, 28) for model in self.failed], 8)
+            stacked = " The ensemble was stacked with it." if ENSEMBLE in self.models else ""
+            notes = (*notes, f"† Failed its checks, so do not rely on it: {names}.{stacked}")
+        caption = literal(" ".join(filter(None, notes)), int(_NOTE_LETTERS * width))
+        title = "SIMULATED data, not a real forest" if self.context.simulated else ""
+        height += 0.35 + 0.14 * len(caption.splitlines()) + 0.25 * bool(title)
+        return [
+            p9.scale_color_manual(_COLOURS, name=" "),
+            p9.scale_fill_manual(_COLOURS, name=" "),
+            p9.labs(title=title, caption=caption),
+            paper_theme(width, height),
+            p9.theme(
+                plot_title=p9.element_text(size=9, weight="bold", color=VERMILION, ha="left"),
+                plot_caption=p9.element_text(size=7, color=GREY, ha="left", ma="left"),
+                plot_title_position="plot",
+                plot_caption_position="plot",
+                axis_ticks_minor=p9.element_blank(),
+                legend_position="top",
+                legend_box="horizontal",
+                legend_key=p9.element_blank(),
+                legend_title=p9.element_text(size=7.5),
+            ),
+        ]
+
+
+def _category(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes.tolist(), pd.Index(names))
+
+
+def in_order(column: pd.Series, most: int, wrap: int = 1000) -> pd.Categorical:
+    """Short literal labels, whose panels keep the column's own order."""
+    codes, texts = pd.factorize(column)
+    return _category(codes, labels(texts, most, wrap))
+
+
+def family_points(size: float = 2) -> list[Any]:
+    """Points that differ in shape as well as in colour, for print in grey."""
+    points = p9.geom_point(p9.aes(shape="family"), size=size, stroke=0.3)
+    return [points, p9.scale_shape_manual(_SHAPES, name=" ")]
+
+
+def side_by_side(family: pd.Series, gap: float) -> pd.Series:
+    """Offsets that keep a model clear of its twin."""
+    twins = {"binomial": -gap / 2, "beta-binomial": gap / 2}
+    both = set(twins) <= set(family.cat.categories)
+    return family.astype(str).map(twins if both else {}).fillna(0.0).astype(float)
+
+
+def label_axis(texts: Sequence[str], step: int = 1) -> p9.scale_y_continuous:
+    """Labels for the rows 0, -1, -2, ..."""
+    return p9.scale_y_continuous(
+        breaks=list(range(0, -len(texts), -step)),
+        minor_breaks=[],
+        labels=list(texts[::step]),
+        limits=(0.4 - len(texts), 0.6),
+        expand=(0, 0),
+    )
+
+
+def share_axis(top: float, root: bool) -> dict[str, Any]:
+    """A scale's settings for shares up to `top`. Its square root spreads small ones, and keeps 0."""
+    if not root:
+        return {"limits": (0, 1), "breaks": [0, 0.5, 1], "minor_breaks": [], "labels": percents}
+    ladder = np.outer(10.0 ** np.arange(-7, 1), [1, 2, 5]).ravel()
+    top = max(top, 1e-5)
+    ticks = [ladder[ladder <= top * part][-1] for part in (1 / 15, 1 / 2.6, 1)]
+    breaks = sorted({0.0, *(ticks if ticks[1] < ticks[2] / 2.2 else ticks[::2])})
+    settings = {"trans": "sqrt", "limits": (0, top), "breaks": breaks}
+    return settings | {"minor_breaks": [], "labels": percents}

@@ -1,0 +1,52 @@
+"""Users' labels, made to fit a figure and to be drawn as they were written."""
+
+import textwrap
+from collections.abc import Iterable
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from tsuga.report.theme import fonts
+
+_KNOWN_COLUMNS = {"tot_annual_pp": "Total annual precipitation (mm)"}
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    files = [font_manager.findfont(font_manager.FontProperties([name])) for name in fonts()]
+    return frozenset(code for file in files for code in FT2Font(file).get_charmap())
+
+
+def short(text: object, most: int = 24) -> str:
+    """One line, cut in the middle. A character that no font has becomes its code, not a box."""
+    line = " ".join(str(text).split())
+    if not (line.isascii() and line.isprintable()):
+        line = "".join(c if ord(c) in _glyphs() else f"[{ord(c):04X}]" for c in line)
+    tail = most // 3
+    return line if len(line) <= most else f"{line[: most - tail - 1]}…{line[-tail:]}"
+
+
+def literal(text: str, wrap: int = 1000) -> str:
+    """Wrapped, and safe from matplotlib, which reads what lies between dollars as mathematics."""
+    return textwrap.fill(text, wrap).replace("$", r"\$")
+
+
+def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[str]:
+    """Short literal labels, numbered if shortening would make two alike."""
+    cut = [short(text, most) for text in texts]
+    if len(set(cut)) < len(cut):
+        cut = [f"{text} #{number}" for number, text in enumerate(cut, 1)]
+    return [literal(text, wrap) for text in cut]
+
+
+def column_title(name: str) -> str:
+    return literal(short(_KNOWN_COLUMNS.get(name, name), 50))
+
+
+def percents(shares: Iterable[float]) -> list[str]:
+    return [f"{100 * share:.3g}%" for share in shares]
+
+
+def numbers(values: Iterable[float]) -> list[str]:
+    return [f"{value:z,.7g}".replace("-", "\N{MINUS SIGN}") for value in values]

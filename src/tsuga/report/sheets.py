@@ -1,0 +1,116 @@
+"""A run's tables, rounded and headed for a reader."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import pandas as pd
+
+from tsuga.report.context import ENSEMBLE, Context, Tables
+
+Columns: TypeAlias = Mapping[str, tuple[str, str]]  # a heading and a format, which is "" for text
+
+_MOST_ROWS = 200
+_MODEL = {"model": ("Model", "")}
+_GAP = {"elpd_diff": ("Difference", "z,.1f"), "se_diff": ("SE of difference", ",.1f")}
+_STACKING = {"weight_stacking": ("Stacking weight", ".2f")}
+_COMPARISON = {"elpd_loo": ("elpd", ",.1f"), "se_elpd_loo": ("SE", ",.1f")} | _GAP
+_COMPARISON |= {"p_loo": ("p_loo", "z,.1f")} | _STACKING
+_CRITERIA = {name: (name.upper(), ",.1f") for name in ("aic", "bic", "dic", "waic", "looic")}
+_CRITERIA |= {"weight_akaike": ("Akaike weight", ".2f")}
+_CRITERIA |= {"weight_pseudo_bma": ("Pseudo-BMA+ weight", ".2f")}
+_CALIBRATION = {
+    "pit_p": ("LOO-PIT p", ".3f"),
+    "coverage": ("In 90% interval", ".1%"),
+    "coverage_expected": ("expected", ".1%"),
+    "zeros": ("No death", ".1%"),
+    "zeros_expected": ("expected", ".1%"),
+    "dispersion": ("Dispersion", ",.2f"),
+}
+_SAMPLING = {
+    "rhat_max": ("Largest R-hat", ".3f"),
+    "ess_bulk_min": ("Least bulk ESS", ",.0f"),
+    "ess_tail_min": ("Least tail ESS", ",.0f"),
+    "divergences": ("Divergences", ",.0f"),
+    "n_high_k": ("High Pareto k", ",.0f"),
+    "n_repaired": ("Repaired", ",.0f"),
+}
+_SENSITIVITY = {
+    "parameter": ("Parameter", ""),
+    "diagnosis": ("Diagnosis", ""),
+    "prior": ("To the prior", ".3f"),
+    "likelihood": ("To the data", ".3f"),
+}
+_EVIDENCE = {
+    "log_evidence": ("Log evidence", ",.2f"),
+    "error": ("Error", ".2f"),
+    "log_bayes_factor": ("Log Bayes factor", "z,.2f"),
+    "probability": ("Probability", ".3f"),
+    "probability_half": ("with prior scales halved", ".3f"),
+    "probability_double": ("doubled", ".3f"),
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    headings: list[str]
+    n_labels: int  # the first columns, which hold text
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def _interval(name: str, spec: str) -> Columns:
+    return {"median": (name, spec), "lower": ("90% from", spec), "upper": ("to", spec)}
+
+
+def _sheet(table: pd.DataFrame, columns: Columns, failed: Mapping[str, str]) -> Sheet:
+    """A model that failed its checks, here or in the run, has a dagger and a note."""
+    shown, notes = table.head(_MOST_ROWS), {}
+    rows = [
+        ["undefined" if pd.isna(row[c]) else format(row[c], columns[c][1]) for c in columns]
+        for row in shown.to_dict("records")
+    ]
+    own = shown.get("warning", [""] * len(shown))
+    for cells, model, warning in zip(rows, shown["model"], own, strict=True):
+        if problem := warning or failed.get(model):
+            cells[0] += "\N{NO-BREAK SPACE}†"
+            notes[model] = f"† {model}: {problem}."
+    cut = [f"The first {len(shown)} of {len(table):,} lines."] * (len(shown) < len(table))
+    headings, formats = zip(*columns.values(), strict=True)
+    return Sheet(list(headings), formats.count(""), rows, [*notes.values(), *cut])
+
+
+def sheets(tables: Tables, context: Context) -> dict[str, Sheet]:
+    """Those that have any lines, by name. Each scheme of cross-validation has its own."""
+    comparison, effects, groups = tables["comparison"], tables["effects"], tables["groups"]
+    failed = {model: text for model, text in comparison[["model", "warning"]].to_numpy() if text}
+    if failed:
+        failed[ENSEMBLE] = "stacked with a model that failed its checks"
+    fitted = comparison.loc[comparison["model"].isin(groups["model"]), "model"]
+    counts = {"model": ("Best model", ""), "group": (context.group or "Group", "")}
+    counts |= {"trials": ("Trees", ",.0f"), "died": ("Died", ",.0f")}
+    counts |= {"observed": ("Observed", ".2%"), **_interval("Estimate", ".2%")}
+    wanted: dict[str, tuple[pd.DataFrame, Columns]] = {
+        "comparison": (comparison, _COMPARISON),
+        "criteria": (comparison, _CRITERIA),
+        "effects": (
+            effects[effects["model"] == ENSEMBLE].assign(
+                change=lambda t: t["change"].str.rstrip(",")
+            ),
+            {"change": ("Change", ""), **_interval("Odds ratio", ",.3g")},
+        ),
+        "groups": (groups[groups["model"].isin(fitted.head(1))], counts),
+        "calibration": (tables["calibration"], _CALIBRATION),
+        "sampling": (comparison, _SAMPLING),
+        "sensitivity": (tables["sensitivity"].query("diagnosis != 'data decide'"), _SENSITIVITY),
+    }
+    if "cv" in tables:
+        scores = {"elpd": ("elpd", ",.1f"), "se": ("SE", ",.1f")} | _GAP | _STACKING
+        wanted |= {f"cv {name}": (part, scores) for name, part in tables["cv"].groupby("scheme")}
+    if "evidence" in tables:
+        wanted["evidence"] = (tables["evidence"], _EVIDENCE)
+    return {
+        name: _sheet(table, {**_MODEL, **columns}, failed)
+        for name, (table, columns) in wanted.items()
+        if len(table)
+    }
