@@ -176,7 +176,7 @@ def _more(tables: Tables) -> list[str]:
         first = tables["recovery"].iloc[0]
         sentences.append(
             f"To test model recovery we simulated {count(first['surveys'], 'survey')} from each "
-            f"fitted model on the same design, at {first['scale']:g} times its size, refitted the "
+            f"fitted model on the same design, at {first['scale']:.0%} of its size, refitted the "
             "models and recorded each criterion's choice."
         )
     return sentences

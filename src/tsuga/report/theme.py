@@ -1,6 +1,9 @@
 """The look that every figure shares, and how a figure is written."""
 
+import gc
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
@@ -18,7 +21,7 @@ PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, BLACK)
 GREY = "#666666"
 
 _EAST_ASIAN = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic")
-_DRAWING = threading.Lock()  # plotnine draws by changing matplotlib's process-wide settings
+_DRAWING = threading.RLock()
 
 
 @cache
@@ -38,9 +41,25 @@ def paper_theme(width: float, height: float) -> p9.theme:
     )
 
 
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """One thread at a time, as plotnine changes matplotlib's process-wide settings.
+
+    Garbage collection waits: it would search a figure's many new objects again and again.
+    """
+    with _DRAWING:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def render(plot: p9.ggplot) -> Figure:
     """Draw and lay out once, on a canvas of our own: pyplot's would belong to a window."""
-    with _DRAWING:
+    with _drawing():
         plot = deepcopy(plot)
         plot.figure = Figure()
         FigureCanvasAgg(plot.figure)
@@ -54,7 +73,7 @@ def render(plot: p9.ggplot) -> Figure:
 
 def save_figure(plot: p9.ggplot, stem: Path) -> None:
     """Write `stem`.png and `stem`.pdf from one drawing."""
-    figure = render(plot)
-    with _DRAWING:
+    with _drawing():
+        figure = render(plot)
         figure.savefig(f"{stem}.png", dpi=200)
-        figure.savefig(f"{stem}.pdf", dpi=200, metadata={"CreationDate": None})
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})

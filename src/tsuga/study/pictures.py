@@ -130,7 +130,7 @@ def _ensemble(
     names = tuple(survey.groups[group] for group in groups)
     values, x = views.grid(survey, variable)
     levels = tuple(values.tolist()) if values.dtype.kind == "U" else ()
-    # Deaths among a few trees say nothing of rare annual deaths, nor can one tree be set beside them.
+    # Counts among a few trees hide small annual rates, and cannot be set beside single trees.
     among = None if context.annual or context.single_trees else trees
     weights = loo_weights(record.tables["comparison"], record.tables["pointwise"], fits)
     stack = Ensemble.of(fits, weights, context.seed, _CURVE_DRAWS)
@@ -139,6 +139,8 @@ def _ensemble(
     )
     rows = views.observed(survey, variable, groups)
     seen = views.sampled(rows) if among else views.binned(rows, discrete=bool(levels))
+    if not (among or levels or variable is None):
+        curves = views.near_observed(curves, rows)
     if variable is None:  # the groups take the predictor's axis
         levels = names
         curves, seen = (table.assign(value=table["group"] * 1.0) for table in (curves, seen))
@@ -151,6 +153,7 @@ def _ensemble(
         n_groups=len(survey.groups),
         others=len(survey.variables) > 1,
         sampled=len(seen) < len(rows),
+        lacking=variable in survey.design.may_lack,
     )
     tables = {"comparison": record.tables["comparison"], "curves": curves, "observed": seen}
     return Drawing(partial(ensemble, view), tables, context)

@@ -106,6 +106,15 @@ def observed(survey: Survey, variable: str | None, groups: Sequence[int]) -> pd.
     return table[table["group"] >= 0].dropna().reset_index(drop=True)
 
 
+def near_observed(curves: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
+    """Each group's curves over its own range and a margin: far outside, they dwarf small rates."""
+    values = np.unique(curves["value"])
+    places = seen.assign(at=np.searchsorted(values, seen["value"])).groupby("group")["at"]
+    low, high = (curves["group"].map(end) for end in (places.min(), places.max()))
+    at, margin = np.searchsorted(values, curves["value"]), _POINTS // 20
+    return curves[~((low - margin > at) | (high + margin < at))]
+
+
 def sampled(seen: pd.DataFrame) -> pd.DataFrame:
     """Every row of a small group, and evenly spaced rows of a crowded one."""
     by_group = seen.groupby("group")

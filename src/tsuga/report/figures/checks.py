@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from mizani.breaks import breaks_extended
 
 from tsuga.report.context import Context, Tables
-from tsuga.report.figures.style import Cast, family_points
+from tsuga.report.figures.style import Cast, band, family_points, layered, ticks
 from tsuga.report.figures.text import numbers
 from tsuga.report.theme import GREY, VERMILION
 from tsuga.validation.calibration import BAND_LEVEL
@@ -36,12 +35,12 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
     finite = np.append(k[np.isfinite(k)], [0, threshold])
     low, top = finite.min(), finite.max() + 0.1
     table["k"] = k.fillna(np.inf).clip(low, top)
-    table["at"] = table["row"] + 0.7 * (0.5 - table["position"])
+    table["at"] = table["row"] + 0.5 * (0.5 - table["position"])
     high = table[~(k <= threshold)]
     high = high.assign(state=np.where(high["method"] == "psis", *reversed(_STATES)))
     notes = [
         f"A point is one {context.unit}. Right of the dashes ({threshold:.2g}), plain PSIS is "
-        + ("unreliable." if len(high) else f"unreliable; no {context.unit} is."),
+        "unreliable.",
         f"Drawn: an even sample of each model's {table['of'].iloc[0]:,} values, and its highest."
         * bool(table["of"].iloc[0] > _SAMPLE),
         "An infinite k is drawn at the edge." * bool((~np.isfinite(k)).any()),
@@ -52,30 +51,29 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
         ),
         p9.scale_shape_manual(_STATES, name=" "),
     ]
-    return p9.ggplot(table, p9.aes("k", "at")) + [
+    return layered(
+        p9.ggplot(table, p9.aes("k", "at")),
         p9.geom_vline(xintercept=threshold, color=GREY, linetype="dashed", size=0.4),
         p9.geom_point(p9.aes(color="family"), size=1.1, stroke=0, alpha=0.6),
-        *marks * (not high.empty),
+        *(marks if len(high) else []),
         p9.scale_x_continuous(name="Pareto k", minor_breaks=[], labels=numbers),
         p9.guides(color=p9.guide_legend(override_aes={"size": 3, "alpha": 1})),
         *cast.axis(),
         *cast.frame(cast.height(), *notes),
-    ]
+    )
 
 
 def pit(tables: Tables, context: Context) -> p9.ggplot:
     cast = Cast.of(tables["pit"], tables, context)
     table = cast.place(tables["pit"])
     table[["ecdf", "lower", "upper"]] = table[["ecdf", "lower", "upper"]].sub(table["pit"], axis=0)
-    band = table.drop_duplicates(["panel", "pit"])
     note = (
-        f"A calibrated model's line stays wholly inside the grey band {BAND_LEVEL:.0%} of the time. "
+        f"A calibrated model's line stays inside the grey band {BAND_LEVEL:.0%} of the time. "
         "High on the left and low on the right means that its intervals are too narrow."
     )
-    return p9.ggplot(table, p9.aes("pit")) + [
-        p9.geom_ribbon(
-            p9.aes(ymin="lower", ymax="upper"), band, fill="#dddddd", outline_type="full"
-        ),
+    return layered(
+        p9.ggplot(table, p9.aes("pit")),
+        band(table.drop_duplicates(["panel", "pit"]), ["panel"], fill="#dddddd"),
         p9.geom_path(p9.aes(y="ecdf", color="family"), size=0.6),
         p9.scale_x_continuous(
             name="Randomised LOO-PIT", breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers
@@ -84,33 +82,34 @@ def pit(tables: Tables, context: Context) -> p9.ggplot:
         p9.facet_wrap("panel", ncol=6),
         *cast.frame(0.6 + 1.8 * -(-table["panel"].nunique() // 6), note),
         p9.theme(panel_grid_major=p9.element_blank()),
-    ]
+    )
 
 
 def rootogram(tables: Tables, context: Context) -> p9.ggplot:
     cast = Cast.of(tables["rootogram"], tables, context)
     table = cast.place(tables["rootogram"])
     seen, most = table.drop_duplicates("died"), int(table["died"].max())
-    ticks = [tick for tick in breaks_extended(8)((0, most)) if tick % 1 == 0]
+    whole = [tick for tick in ticks(0, most, 9) if tick % 1 == 0]
     notes = [
         "Bars: observed. Lines: expected by held-out predictions, one line for each model.",
         "One row stands for each plot." * bool(context.plot),
         f"The last bar holds {most} or more." * (most == MOST_BARS - 1),
     ]
     bars = p9.aes(xmin="died - 0.45", xmax="died + 0.45", ymin="0 * died", ymax="observed")
-    return p9.ggplot(table, p9.aes("died", "expected", color="family", fill="family")) + [
+    return layered(
+        p9.ggplot(table, p9.aes("died", "expected", color="family", fill="family")),
         p9.geom_rect(bars, seen, inherit_aes=False, fill="#d0d0d0"),
         p9.geom_path(p9.aes(group="row"), size=0.4),
         *family_points(1.2),
         p9.scale_x_continuous(
-            name="Deaths in a row", breaks=ticks, minor_breaks=[], labels=numbers
+            name="Deaths in a row", breaks=whole, minor_breaks=[], labels=numbers
         ),
         p9.scale_y_sqrt(
             name="Rows (square-root scale)", breaks=_squares, minor_breaks=[], labels=numbers
         ),
         *cast.frame(2.8, *notes),
-    ]
+    )
 
 
 def _squares(limits: tuple[float, float]) -> list[float]:
-    return [root**2 for root in breaks_extended(5)((0, np.sqrt(limits[1])))]
+    return sorted({round(float(f"{0.8 * limits[1] * (step / 4) ** 2:.1g}")) for step in range(5)})

@@ -8,8 +8,8 @@ import plotnine as p9
 from mizani.transforms import pseudo_log_trans
 
 from tsuga.report.context import QUESTIONS, Context, Tables
-from tsuga.report.figures.style import Cast, family_points, in_order
-from tsuga.report.figures.text import numbers
+from tsuga.report.figures.style import Cast, family_points, in_order, layered
+from tsuga.report.figures.text import MINUS, numbers
 from tsuga.report.summary import leave_out_method
 from tsuga.report.theme import BLUE, GREY
 
@@ -36,8 +36,9 @@ def _gap_axis(values: pd.Series, title: str) -> list[Any]:
 def _differences(table: pd.DataFrame, cast: Cast) -> p9.ggplot:
     gap, se = table["elpd_diff"], table["se_diff"].fillna(0)
     table = cast.place(table).assign(lower=gap - 2 * se, upper=gap + 2 * se)
-    table["text"] = np.where(gap == 0, "best", numbers(gap.round(1)))
-    return p9.ggplot(table, p9.aes("elpd_diff", "row", color="family", fill="family")) + [
+    table["text"] = np.where(gap == 0, "best", [f"{v:z,.1f}".replace("-", MINUS) for v in gap])
+    return layered(
+        p9.ggplot(table, p9.aes("elpd_diff", "row", color="family", fill="family")),
         *_gap_axis(table["lower"], "Difference in elpd from the best model"),
         p9.geom_segment(p9.aes(x="lower", xend="upper", yend="row"), size=0.7),
         *family_points(),
@@ -52,7 +53,7 @@ def _differences(table: pd.DataFrame, cast: Cast) -> p9.ggplot:
             show_legend=False,
         ),
         *cast.axis(),
-    ]
+    )
 
 
 def elpd(tables: Tables, context: Context) -> p9.ggplot:
@@ -68,10 +69,11 @@ def cv(tables: Tables, context: Context) -> p9.ggplot:
     note = "Bars: two standard errors of the difference."
     if table["question"].nunique() * len(cast.models) > len(table):
         note += " A model with no point was not scored by that scheme."
-    return _differences(table, cast) + [
+    return layered(
+        _differences(table, cast),
         p9.facet_wrap("question", ncol=1),
         *cast.frame(cast.height(table["question"].nunique()), note),
-    ]
+    )
 
 
 def weights(tables: Tables, context: Context) -> p9.ggplot:
@@ -79,7 +81,8 @@ def weights(tables: Tables, context: Context) -> p9.ggplot:
     table = cast.place(tables["comparison"]).melt(["row", "family"], list(_WEIGHTS), "kind")
     table["kind"] = in_order(table["kind"].map(_WEIGHTS), 30)
     table["text"] = table["value"].map(" {:.2f}".format)
-    return p9.ggplot(table, p9.aes("value", "row")) + [
+    return layered(
+        p9.ggplot(table, p9.aes("value", "row")),
         p9.geom_rect(
             p9.aes(xmax="value", ymin="row - 0.35", ymax="row + 0.35", fill="family"), xmin=0
         ),
@@ -91,7 +94,7 @@ def weights(tables: Tables, context: Context) -> p9.ggplot:
         *cast.axis(),
         *cast.frame(cast.height()),
         p9.theme(panel_grid_major=p9.element_blank()),
-    ]
+    )
 
 
 def evidence(tables: Tables, context: Context) -> p9.ggplot:
@@ -103,14 +106,15 @@ def evidence(tables: Tables, context: Context) -> p9.ggplot:
     ).reset_index(drop=True)
     table["priors"] = in_order(table["priors"], 20)
     note = "Where the three marks lie apart, the priors' scales decide the Bayes factor."
-    return p9.ggplot(table, p9.aes("gap", "at", color="family", fill="family")) + [
+    return layered(
+        p9.ggplot(table, p9.aes("gap", "at", color="family", fill="family")),
         *_gap_axis(table["gap"], "Log Bayes factor against the top model"),
         p9.geom_point(p9.aes(shape="priors"), size=2, stroke=0.3),
         p9.scale_shape_manual(["^", "o", "v"], name="Prior scales"),
         p9.guides(shape=p9.guide_legend(override_aes={"fill": "black"})),
         *cast.axis(),
         *cast.frame(cast.height() * 1.15, note),
-    ]
+    )
 
 
 def recovery(tables: Tables, context: Context) -> p9.ggplot:
@@ -123,25 +127,31 @@ def recovery(tables: Tables, context: Context) -> p9.ggplot:
             table["criterion"].str.upper().replace("BAYES_FACTOR", "Bayes factor"), 20
         ),
         text=(100 * table["share"]).map("{:.0f}".format),
-        ink=np.where(table["share"] > 0.6, "white", "black"),
     )
     first, lines = table.iloc[0], -(-table["criterion"].nunique() // 3)
     notes = [
-        f"Percent of {first['surveys']} simulated surveys from each model, with {first['scale']:g} "
-        f"times this survey's {context.unit}s. Outlined: the true model was chosen. Monte Carlo "
-        f"error: up to {100 * table['se'].max():.0f} points.",
+        f"Percent of {first['surveys']} simulated surveys from each model, each "
+        f"{first['scale']:.0%} of this survey's size. Outlined: the true model was chosen. "
+        f"Monte Carlo error: up to {100 * table['se'].max():.0f} points.",
     ]
     if (table["criterion"] == "AIC").any():
         notes.append("AIC and BIC choose only among the models that have them.")
     if table["unconverged"].any():
         notes.append("Some refits did not converge; recovery.csv counts them.")
-    return p9.ggplot(table, p9.aes("chosen", "row")) + [
+    return layered(
+        p9.ggplot(table, p9.aes("chosen", "row")),
         p9.geom_tile(p9.aes(alpha="share"), fill=BLUE, width=1, height=1),
         p9.geom_tile(
-            data=table.query("chosen == -row"), fill=None, color="black", width=1, height=1
+            data=table.query("chosen == -row"),
+            fill=None,
+            color="black",
+            size=0.6,
+            width=1,
+            height=1,
         ),
-        p9.geom_text(p9.aes(label="text"), color=table["ink"].tolist(), size=6.5),
-        p9.scale_alpha_continuous(range=(0.04, 1), limits=(0, 1), guide=None),
+        p9.geom_text(p9.aes(label="text"), size=6.5),
+        p9.scale_alpha_continuous(range=(0.05, 0.75), limits=(0, 1)),
+        p9.guides(alpha="none"),
         p9.scale_x_continuous(
             breaks=list(range(len(used))), minor_breaks=[], labels=cast.labels, expand=(0, 0.1)
         ),
@@ -150,4 +160,4 @@ def recovery(tables: Tables, context: Context) -> p9.ggplot:
         p9.labs(x="Chosen model", y="True model"),
         *cast.frame(1.4 + lines * (0.9 + 0.13 * len(used)), *notes),
         p9.theme(panel_grid_major=p9.element_blank(), axis_text_x=p9.element_text(rotation=90)),
-    ]
+    )

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from mizani.breaks import breaks_extended, breaks_log
 
 from tsuga.report.context import Context, Tables
-from tsuga.report.figures.style import WIDTH, Cast, family_points, share_axis, side_by_side
+from tsuga.report.figures.style import (
+    WIDTH,
+    Cast,
+    band,
+    family_points,
+    layered,
+    share_axis,
+    side_by_side,
+    ticks,
+)
 from tsuga.report.figures.text import column_title, labels, numbers, short
 from tsuga.report.theme import GREY
 from tsuga.survey.wording import count
@@ -29,6 +37,7 @@ class View:
     n_groups: int  # in the survey
     others: bool  # there are other predictors
     sampled: bool  # not every observed row is there
+    lacking: bool  # some rows have no value of the predictor
 
 
 def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
@@ -45,19 +54,23 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
     top = max(curves["upper"].max(), np.max(seen["share"].to_numpy(), initial=0))
     if view.levels:
         curves["value"] += side_by_side(curves["family"], 0.36)
-    return p9.ggplot(curves, p9.aes("value", "median", color="family", fill="family")) + [
-        *(_at_levels(view, seen) if view.levels else _along(view, seen)),
-        p9.scale_size_area(name="Trees observed", max_size=4, breaks=_sizes(seen), labels=numbers),
+    return layered(
+        p9.ggplot(curves, p9.aes("value", "median", color="family", fill="family")),
+        *(_at_levels(view, seen) if view.levels else _along(view, curves, seen)),
+        _sizes(seen),
         p9.scale_y_continuous(**share_axis(top, root=view.trees is None)),
         p9.facet_grid("panel", "group" if view.variable and context.group else None),
-        p9.labs(x=column_title(view.variable or context.group or ""), y=_quantity(view, context)),
+        p9.labs(
+            x=column_title(view.variable or context.group or "") + " (log scale)" * view.log,
+            y=_quantity(view, context),
+        ),
         *cast.frame(height, *_notes(view, cast), width=width),
         p9.theme(
             panel_grid_major=p9.element_blank(),
             panel_spacing=0.012,
             axis_text_x=p9.element_text(rotation=90 * _crowded(view)),
         ),
-    ]
+    )
 
 
 def _crowded(view: View) -> bool:
@@ -65,26 +78,27 @@ def _crowded(view: View) -> bool:
     return len(view.levels) * max((len(short(v)) + 1 for v in view.levels), default=0) > room
 
 
-def _sizes(seen: pd.DataFrame) -> list[float]:
-    trees = seen["trials"].to_numpy()
-    return np.unique(np.quantile(trees, [0, 0.8, 1], method="lower")).tolist() if len(trees) else []
+def _sizes(seen: pd.DataFrame) -> p9.scale_size:
+    most = np.max(seen["trials"].to_numpy(), initial=1)
+    breaks = sorted({round(trees) for trees in ticks(max(most / 40, 1), most + 0.4, 3, True)})
+    return p9.scale_size(
+        name="Trees observed", range=(0.3, 3.6), limits=(0, most), breaks=breaks, labels=numbers
+    )
 
 
 def _observed(seen: pd.DataFrame) -> p9.geom_point:
     where = p9.aes("value", "share", size="trials")
-    alpha = 0.3 if len(seen) > 100 else 0.6
+    alpha = 0.4 if len(seen) > 100 else 0.6
     return p9.geom_point(where, seen, inherit_aes=False, color=GREY, stroke=0, alpha=alpha)
 
 
-def _along(view: View, seen: pd.DataFrame) -> list[Any]:
-    band = p9.aes(ymin="lower", ymax="upper")
-    layers = [p9.geom_ribbon(band, alpha=0.2, color=None, outline_type="full"), _observed(seen)]
-    layers.append(p9.geom_path(size=0.6))
+def _along(view: View, curves: pd.DataFrame, seen: pd.DataFrame) -> list[Any]:
+    layers = [band(curves, ["family"], alpha=0.2), _observed(seen), p9.geom_path(size=0.6)]
     if view.trees:
         layers.append(
             p9.geom_path(p9.aes(y="mean"), size=0.5, linetype="dashed", show_legend=False)
         )
-    breaks = breaks_log(3) if view.log else breaks_extended(4, only_inside=True)
+    breaks = ticks(curves["value"].min(), curves["value"].max(), 3, view.log)
     trans = "log10" if view.log else "identity"
     scale = p9.scale_x_continuous(trans=trans, breaks=breaks, minor_breaks=[], labels=numbers)
     return [*layers, scale]
@@ -121,13 +135,17 @@ def _quantity(view: View, context: Context) -> str:
 
 def _notes(view: View, cast: Cast) -> list[str]:
     context = cast.context
-    median, mean, band = ("Point", "cross", "bar") if view.levels else ("Line", "dashes", "band")
-    notes = [f"{median}: median; " + f"{mean}: mean; " * bool(view.trees) + f"{band}: 90%"]
+    median, mean, span = ("Point", "cross", "bar") if view.levels else ("Line", "dashes", "band")
+    notes = [f"{median}: median; " + f"{mean}: mean; " * bool(view.trees) + f"{span}: 90%"]
     if view.trees:
         notes += ["predictive interval. Grey: observed rows."]
         notes += ["A crowded group shows an even sample of them."] * view.sampled
     else:
         notes += ["interval. Grey: observed rates" + " in bins" * (not view.levels) + "."]
+    if not (view.trees or view.levels):
+        notes += ["Curves end near each group's own range."]
+    if view.lacking:
+        notes += ["Rows that lack the predictor are not drawn."]
     if context.plot:
         notes += ["Predictions are for a new plot."]
     if view.others:

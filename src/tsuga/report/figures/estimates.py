@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from mizani.breaks import breaks_log
 
 from tsuga.report.context import ENSEMBLE, Context, Tables
 from tsuga.report.figures.style import (
@@ -11,8 +10,10 @@ from tsuga.report.figures.style import (
     family_points,
     in_order,
     label_axis,
+    layered,
     share_axis,
     side_by_side,
+    ticks,
 )
 from tsuga.report.figures.text import labels, literal, numbers, short
 from tsuga.report.theme import GREY
@@ -29,15 +30,16 @@ def effects(tables: Tables, context: Context) -> p9.ggplot:
     table, ends = tables["effects"].copy(), ["median", "lower", "upper"]
     cast = Cast.of(table, tables, context)
     notes = ["Median and 90% interval in the average group.", cast.restacked("effects")]
-    if not table[ends].stack().between(1 / _FARTHEST, _FARTHEST).all(axis=None):
+    if table["lower"].min() < 1 / _FARTHEST or table["upper"].max() > _FARTHEST:
         notes.append("Ratios beyond a million to one are drawn at that limit.")
     table[ends] = table[ends].clip(1 / _FARTHEST, _FARTHEST)
     table = cast.place(table).assign(change=table["change"].str.rstrip(","))
     changes = table["change"].nunique()
     if changes <= _MOST_PANELS:
-        table["change"] = in_order(table["change"], 70, wrap=70 if changes == 1 else 36)
-        layout = [*cast.axis(), p9.facet_wrap("change", ncol=2, scales="free_x")]
-        height = cast.height(-(-changes // 2)) + 0.15
+        columns = 3 if changes == 3 else min(changes, 2)
+        table["change"] = in_order(table["change"], 70, wrap=70 // columns)
+        layout = [*cast.axis(), p9.facet_wrap("change", ncol=columns, scales="free_x")]
+        height = cast.height(-(-changes // columns)) + 0.15
     else:
         table = table[table["model"] == ENSEMBLE].head(_MOST_ROWS)
         table = table.assign(row=-np.arange(len(table)))
@@ -45,19 +47,20 @@ def effects(tables: Tables, context: Context) -> p9.ggplot:
         height = 0.8 + 0.18 * len(table)
         notes.append(f"The ensemble's effects ({len(table)} of {changes}); effects.csv has all.")
     odds = "annual odds" if context.annual else "odds"
-    return p9.ggplot(table, _ESTIMATE) + [
+    return layered(
+        p9.ggplot(table, _ESTIMATE),
         p9.geom_vline(xintercept=1, color=GREY, linetype="dashed", size=0.4),
         p9.geom_segment(_BAR, size=0.7),
         *family_points(),
         p9.scale_x_log10(
             name=f"Factor on the {odds} of dying (log scale)",
-            breaks=breaks_log(4),
+            breaks=lambda ends: ticks(ends[0], ends[1], 4 if changes == 3 else 5, log=True),
             minor_breaks=[],
             labels=numbers,
         ),
         *layout,
         *cast.frame(height, *notes),
-    ]
+    )
 
 
 def groups(tables: Tables, context: Context) -> p9.ggplot:
@@ -84,7 +87,8 @@ def groups(tables: Tables, context: Context) -> p9.ggplot:
     average = p9.aes(xintercept="average", color="family")
     dashes = p9.geom_vline(average, averages, linetype="dashed", size=0.4, show_legend=False)
     size = 1.3 if step == 1 else 0.6
-    return p9.ggplot(table, _ESTIMATE) + [
+    return layered(
+        p9.ggplot(table, _ESTIMATE),
         *[dashes] * (not averages.empty),
         p9.geom_segment(_BAR, size=0.4 * size),
         *family_points(size),
@@ -100,7 +104,7 @@ def groups(tables: Tables, context: Context) -> p9.ggplot:
         ),
         *cast.frame(float(np.clip(1 + 0.2 * len(seen), 2.2, 7.5)), *notes),
         p9.theme(panel_grid_major_y=p9.element_blank(), panel_spacing=0.02),
-    ]
+    )
 
 
 def prior_predictive(tables: Tables, context: Context) -> p9.ggplot:
@@ -125,7 +129,8 @@ def prior_predictive(tables: Tables, context: Context) -> p9.ggplot:
         "intervals. Dashes: the share that died in the survey."
     )
     top = max(table["upper"].max(), seen["observed"].max())
-    return p9.ggplot(table, _ESTIMATE) + [
+    return layered(
+        p9.ggplot(table, _ESTIMATE),
         p9.geom_vline(p9.aes(xintercept="observed"), seen, color=GREY, linetype="dashed", size=0.4),
         p9.geom_segment(_BAR, size=0.5),
         p9.geom_segment(p9.aes(x="inner", xend="outer", yend="row"), size=1.6, show_legend=False),
@@ -136,4 +141,4 @@ def prior_predictive(tables: Tables, context: Context) -> p9.ggplot:
         *cast.axis(),
         *cast.frame(cast.height(), note),
         p9.theme(panel_spacing=0.025),
-    ]
+    )

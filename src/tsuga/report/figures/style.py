@@ -117,11 +117,16 @@ class Cast:
         ]
 
 
-def _category(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
+def layered(plot: p9.ggplot, *parts: Any) -> p9.ggplot:
+    """Add all the parts at once, since each `+` copies the whole plot."""
+    return plot + list(parts)
+
+
+def _category(codes: np.ndarray, names: Sequence[str]) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes.tolist(), pd.Index(names))
 
 
-def in_order(column: pd.Series, most: int, wrap: int = 1000) -> pd.Categorical:
+def in_order(column: pd.Series, most: int, wrap: int = 1000) -> "pd.Categorical[str]":
     """Short literal labels, whose panels keep the column's own order."""
     codes, texts = pd.factorize(column)
     return _category(codes, labels(texts, most, wrap))
@@ -146,18 +151,39 @@ def label_axis(texts: Sequence[str], step: int = 1) -> p9.scale_y_continuous:
         breaks=list(range(0, -len(texts), -step)),
         minor_breaks=[],
         labels=list(texts[::step]),
-        limits=(0.4 - len(texts), 0.6),
+        limits=(0.4 - len(texts), 0.75),
         expand=(0, 0),
     )
 
 
+def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
+    """Round values inside the range: as many as there can be, up to `most`, evenly spaced."""
+    if log and high > 4 * low:
+        powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
+        choices = [np.outer(powers, steps).ravel() for steps in ([1, 2, 5], [1, 3])]
+        choices += [powers[::step] for step in range(1, len(powers))]
+    else:
+        steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 2.5, 4, 5, 10, 20])
+        choices = [step * np.arange(low // step, high // step + 2) for step in steps]
+    inside = (values[(low <= values) & (values <= high)].tolist() for values in choices)
+    return next((values for values in inside if len(values) <= most), [low, high])
+
+
+def band(table: pd.DataFrame, by: list[str], **look: Any) -> p9.geom_polygon:
+    """`lower` to `upper`. Polygons are drawn a panel at a time, which is quicker than ribbons."""
+    there, back = table.assign(edge=table["lower"]), table.assign(edge=table["upper"])[::-1]
+    outline = pd.concat([there, back], ignore_index=True)
+    outline["outline"] = outline.groupby(by, observed=True).ngroup()
+    return p9.geom_polygon(p9.aes(y="edge", group="outline"), outline, color=None, **look)
+
+
 def share_axis(top: float, root: bool) -> dict[str, Any]:
-    """A scale's settings for shares up to `top`. Its square root spreads small ones, and keeps 0."""
+    """A scale's settings for shares up to `top`. A square root spreads small ones and keeps 0."""
     if not root:
         return {"limits": (0, 1), "breaks": [0, 0.5, 1], "minor_breaks": [], "labels": percents}
     ladder = np.outer(10.0 ** np.arange(-7, 1), [1, 2, 5]).ravel()
     top = max(top, 1e-5)
-    ticks = [ladder[ladder <= top * part][-1] for part in (1 / 15, 1 / 2.6, 1)]
-    breaks = sorted({0.0, *(ticks if ticks[1] < ticks[2] / 2.2 else ticks[::2])})
+    last = ladder[ladder <= top][-1]
+    breaks = [0.0, *(ladder[ladder <= last * part][-1] for part in (0.11, 0.51, 1))]
     settings = {"trans": "sqrt", "limits": (0, top), "breaks": breaks}
     return settings | {"minor_breaks": [], "labels": percents}

@@ -3,18 +3,20 @@
 import textwrap
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
 from tsuga.report.theme import fonts
 
+MINUS = "\N{MINUS SIGN}"
 _KNOWN_COLUMNS = {"tot_annual_pp": "Total annual precipitation (mm)"}
 
 
 @cache
 def _glyphs() -> frozenset[int]:
-    files = [font_manager.findfont(font_manager.FontProperties([name])) for name in fonts()]
+    files = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in fonts()]
     return frozenset(code for file in files for code in FT2Font(file).get_charmap())
 
 
@@ -48,5 +50,5 @@ def percents(shares: Iterable[float]) -> list[str]:
     return [f"{100 * share:.3g}%" for share in shares]
 
 
-def numbers(values: Iterable[float]) -> list[str]:
-    return [f"{value:z,.7g}".replace("-", "\N{MINUS SIGN}") for value in values]
+def numbers(values: Iterable[Any]) -> list[str]:
+    return [f"{value:z,.12g}".replace("-", MINUS) for value in values]

@@ -1,0 +1,256 @@
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from scipy import stats
+from scipy.special import expit
+
+import tsuga
+from tsuga.errors import InputError
+from tsuga.report.figures import checks, comparison, estimates, text
+from tsuga.report.figures.style import ticks
+from tsuga.report.theme import render, save_figure
+from tsuga.study import pictures, views
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+AWKWARD = ("<script>", "$x^$", "=1+1", "杉 Ель", "a very long name " * 20)
+
+
+def drawn(plot):
+    """The figure's text, having checked for clipped or colliding labels and for empty panels."""
+    figure = render(plot)
+    figure.draw_without_rendering()
+    shown = [t for t in figure.findobj(Text) if t.get_visible() and t.get_text().strip()]
+    for item in shown:
+        box = item.get_window_extent()
+        assert figure.bbox.padded(1).contains(*box.min), item
+        assert figure.bbox.padded(1).contains(*box.max), item
+    for panel in figure.axes:
+        assert panel.has_data()
+        for labels in panel.get_xticklabels(), panel.get_yticklabels():
+            for one, other in combinations(labels, 2):
+                assert not one.get_window_extent().padded(-1).overlaps(other.get_window_extent())
+    return " | ".join(" ".join(item.get_text().split()) for item in shown)
+
+
+def with_tables(record, **tables):
+    return replace(record, tables={**record.tables, **tables})
+
+
+def only(record, *models):
+    """A run of fewer models, which is quicker to draw."""
+    tables = {
+        name: table[table["model"].isin([*models, "ensemble"])]
+        for name, table in record.tables.items()
+    }
+    tables["comparison"] = tables["comparison"].assign(weight_stacking=1 / len(models))
+    return replace(record, fits={name: record.fits[name] for name in models}, tables=tables)
+
+
+def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended):
+    table = extended.tables["comparison"]
+    warned = table.assign(warning=np.where(table["model"] == "unpooled", "R-hat 1.2", ""))
+    found = pictures.drawings(with_tables(extended, comparison=warned))
+    assert set(found) == {
+        *("ensemble", "elpd", "weights", "pareto_k", "groups", "effects", "pit", "rootogram"),
+        *("prior_predictive", "cv", "evidence", "recovery"),
+    }
+    for name, drawing in found.items():
+        words = drawn(pickle.loads(pickle.dumps(drawing())).plot())
+        assert "SIMULATED" in words, name
+        assert "† Failed its checks, so do not rely on it: unpooled." in words, name
+        assert "unpooled †" in words or name == "rootogram", name
+        if name == "ensemble":
+            assert "Total annual precipitation (mm)" in words
+            assert "4 of 5 shown" in words
+
+
+def test_a_sound_run_on_real_data_has_neither_mark(study):
+    sound = {"comparison": study.comparison.assign(warning="")}
+    words = drawn(comparison.weights(sound, replace(study.record.context, simulated=False)))
+    assert "SIMULATED" not in words
+    assert "†" not in words
+
+
+@pytest.mark.parametrize("trees", [10, 25])
+def test_curves_are_the_posterior_predictive_among_the_stated_trees(study, trees):
+    record = only(study.record, "unpooled")
+    curves = pictures.ensemble_figure(record, None, [study.survey.groups[2]], trees).data
+    curves = curves[curves["model"] == "unpooled"]
+    (term,), draws = study.survey.terms, study.fits["unpooled"].thinned(500).draws
+    x = (curves["value"].to_numpy()[:, None] - term.mean) / term.sd
+    p = expit(draws["a"][2] + draws["b"][0] * x)
+    cdf = stats.binom.cdf(np.arange(trees + 1)[:, None, None], trees, p).mean(axis=2)
+    np.testing.assert_allclose(curves["mean"], p.mean(axis=1), atol=1e-6)
+    for end, level in {"lower": 0.05, "median": 0.5, "upper": 0.95}.items():
+        np.testing.assert_allclose(curves[end], (cdf < level).sum(axis=0) / trees)
+
+
+def test_an_own_program_has_no_curve_and_the_rest_are_restacked(study):
+    record = only(study.record, "pooled", "hierarchical_bb")
+    fit = record.fits["hierarchical_bb"]
+    own = replace(fit, model=replace(fit.model, name="mine", source="model {}"))
+    tables = {name: t.replace("hierarchical_bb", "mine") for name, t in record.tables.items()}
+    record = replace(record, fits={"pooled": record.fits["pooled"], "mine": own}, tables=tables)
+    plot = pictures.ensemble_figure(record, None, study.survey.groups[:1], 10)
+    means = plot.data.pivot(index="value", columns="model", values="mean")
+    assert set(means) == {"pooled", "ensemble"}
+    np.testing.assert_allclose(means["ensemble"], means["pooled"])
+    assert "no curves for mine, so this ensemble is re-stacked" in drawn(plot)
+    with pytest.raises(InputError, match="Cannot draw curves with mine"):
+        pictures.ensemble_figure(replace(record, fits={"mine": own}), None, None, 10)
+
+
+def resurveyed(study, **options):
+    """The study's pooled draws, as if they had come from another survey with one or no term."""
+    rng, size = np.random.default_rng(1), 200
+    frame = pd.DataFrame(
+        {
+            "n": 8,
+            "died": rng.binomial(8, 0.1, size),
+            AWKWARD[1]: rng.choice(AWKWARD, size),
+            "soil": rng.choice(["$clay$", "sand"], size),
+            "dbh": rng.lognormal(4, 1.2, size),
+            "years": rng.uniform(1, 5, size),
+        }
+    )
+    survey = tsuga.read_survey(frame, group=AWKWARD[1], **options)
+    record, fit = only(study.record, "pooled"), study.fits["pooled"]
+    draws = fit.draws | {"b": fit.draws["b"][: len(survey.terms)]}
+    fits = {"pooled": replace(fit, rows=survey.rows, draws=draws)}
+    return replace(record, survey=survey, fits=fits)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"predictor": "soil"}, [r"\$clay\$", "sand", "among 10 trees", "4 of 5 shown"]),
+        ({"predictor": "none"}, ["<script>", r"\$x^\$", "=1+1", "Ель", "all shown"]),
+        (
+            {"predictor": "log(dbh)", "interval": "years", "interval_unit": "years"},
+            ["dbh (log scale)", "Annual mortality", "in bins"],
+        ),
+    ],
+)
+def test_other_kinds_of_survey_and_awkward_labels(study, options, expected):
+    words = drawn(pictures.figure(resurveyed(study, **options), "ensemble"))
+    assert [part for part in expected if part not in words] == []
+
+
+def test_annual_curves_are_rates_on_an_even_log_grid(study):
+    record = resurveyed(study, predictor="log(dbh)", interval="years", interval_unit="years")
+    curves = pictures.figure(record, "ensemble").data.query("model == 'pooled'")
+    (term,), draws = record.survey.terms, study.fits["pooled"].thinned(500).draws
+    x = (np.log(curves["value"].to_numpy()[:, None]) - term.mean) / term.sd
+    rate = expit(draws["a"] + draws["b"][0] * x)
+    np.testing.assert_allclose(curves["upper"], np.quantile(rate, 0.95, axis=1))
+    steps = np.diff(np.log(np.unique(curves["value"])))
+    assert steps.max() < 3 * np.median(steps)
+
+
+def test_binned_rates_are_annual():
+    seen = pd.DataFrame(
+        {"group": 0, "value": [0.0, 0, 1], "trials": [75, 25, 10], "share": [0.12, 0.4, 0]}
+    )
+    bins = views.binned(seen.assign(years=2.0), discrete=True)
+    assert bins["trials"].tolist() == [100, 10]
+    np.testing.assert_allclose(bins["share"], [0.1, 0])  # 19% in two years
+
+
+@pytest.mark.parametrize("size", [2, 60, 200, 1000])
+def test_any_number_of_groups(study, size):
+    names = [f"{AWKWARD[k % 5]}{k}" for k in range(size)]
+    one = study.groups.query("model == 'hierarchical'").sample(size, replace=True, random_state=1)
+    tables = study.tables | {"groups": one.assign(group=names)}
+    words = drawn(estimates.groups(tables, replace(study.record.context, group=AWKWARD[-1])))
+    assert ("200 of 1,000 groups" in words) == (size == 1000)
+
+
+@pytest.mark.parametrize("size", [3, 4, 70])
+def test_any_number_of_effects(study, size):
+    parts = [study.effects.assign(change=f"{k} {AWKWARD[-1 - k % 5]}") for k in range(size)]
+    parts[1] = parts[1].assign(lower=1e-300, upper=1e300)
+    tables = study.tables | {"effects": pd.concat(parts, ignore_index=True)}
+    assert "drawn at that limit" in drawn(estimates.effects(tables, study.record.context))
+
+
+def test_pareto_k_keeps_the_high_values_of_a_large_survey(study):
+    k = np.random.default_rng(1).normal(0, 0.1, 200_000)
+    k[[7, 70, 700]] = 0.9, np.inf, np.nan
+    table = pd.DataFrame({"model": "pooled", "pareto_k": k, "method": "psis"})
+    table.loc[7, "method"] = "refit"
+    thin = checks.thin_pointwise(table, 0.7)
+    assert len(thin) < 400
+    assert (~(thin["pareto_k"] <= 0.7)).sum() == 3
+    words = drawn(checks.pareto_k(study.tables | {"pointwise": thin}, study.record.context))
+    assert "repaired by refitting" in words
+    assert "high, not repaired" in words
+
+
+def test_close_models_stay_apart_beside_distant_ones(study):
+    gaps = [0, -15, -20, -25, -1000, -1010, -1020, -1030]
+    tables = study.tables | {"comparison": study.comparison.assign(elpd_diff=gaps, se_diff=3)}
+    (panel,) = render(comparison.elpd(tables, study.record.context)).axes
+    places = [item.get_position()[0] for item in panel.texts]
+    assert (places[0] - places[1]) / np.ptp(panel.get_xlim()) > 0.2
+
+
+def test_ticks_are_few_and_inside_any_range():
+    rng = np.random.default_rng(1)
+    for low, width in 10 ** rng.uniform(-5, 6, (300, 2)):
+        for log in False, True:
+            marks = ticks(low, low + width, 3, log)
+            assert 1 <= len(marks) <= 3
+            assert all(a <= b for a, b in pairwise([low, *marks, low + width]))
+            assert len(set(text.numbers(marks))) == len(marks)
+
+
+def test_labels_stay_distinct_when_shortened():
+    assert len(set(text.labels([f"{'a' * 30}{k}{'z' * 30}" for k in range(3)]))) == 3
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda s: s.plot("nothing"), "no figure 'nothing'. It has effects, elpd, ensemble"),
+        (lambda s: s.plot_ensemble("height"), "'height' is not a predictor"),
+        (lambda s: s.plot_ensemble(groups=["moon"]), "no group 'moon'"),
+        (lambda s: s.plot_ensemble(groups=[]), "1 to 30 groups"),
+        (lambda s: s.plot_ensemble(trees=0), "whole number"),
+        (lambda s: s.plot_ensemble(trees=2.5), "whole number"),
+    ],
+)
+def test_bad_requests(study, ask, message):
+    with pytest.raises(InputError, match=message):
+        ask(study)
+
+
+def test_threads_write_what_one_thread_does(study, tmp_path):
+    plot = study.plot("elpd")
+    save_figure(plot, tmp_path / "alone")
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(save_figure, [plot] * 3, [tmp_path / name for name in "abc"]))
+    for kind in "png", "pdf":
+        files = list(tmp_path.glob(f"*.{kind}"))
+        assert len(files) == 4
+        assert len({file.read_bytes() for file in files}) == 1
+
+
+def test_saving_never_touches_the_users_backend(tmp_path):
+    script = """
+import matplotlib, pandas, plotnine as p9
+from tsuga.report.theme import save_figure
+matplotlib.rcParams["backend"] = "module://one_that_cannot_be_loaded"
+save_figure(p9.ggplot(pandas.DataFrame({"x": [1]}), p9.aes("x", "x")) + p9.geom_point(), "plot")
+assert matplotlib.rcParams["backend"] == "module://one_that_cannot_be_loaded"
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "plot.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,177 @@
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from tsuga.report.page import notebook_summary, report_page
+from tsuga.study.pictures import write_report
+
+MARKUP = "<script>alert(1)</script>"
+SECTIONS = ["verdict", "data", "predictions", "comparison", "effects", "calibration", "diagnostics"]
+
+# Holds the report in frames of a laptop's and a phone's width, and reports what it measures.
+VIEWER = """<iframe width=1280 src=report.html></iframe><iframe width=360 src=report.html></iframe>
+<script>onload = () => document.body.textContent = JSON.stringify(
+  [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    images: [...page.images].filter(image => image.naturalWidth > 1000).length,
+    scripts: page.scripts.length,
+    sections: [...page.querySelectorAll("section")].map(section => section.id),
+    text: page.querySelector("#data").innerText,
+  })))</script>"""
+
+
+def page(record, tables=None, terms=("rain",), **context):
+    histories = {name: fit.history for name, fit in record.fits.items()}
+    tables, context = {**record.tables, **(tables or {})}, replace(record.context, **context)
+    return report_page(tables, context, {}, terms, histories)
+
+
+def methods(*args, **options):
+    return html.unescape(page(*args, **options).split('id="methods"')[1])
+
+
+@pytest.fixture(scope="module")
+def folder(extended, tmp_path_factory):
+    """A whole report, of a survey whose file has a long name full of markup."""
+    folder = tmp_path_factory.mktemp("report")
+    survey = replace(extended.survey, source=MARKUP + "x" * 150)
+    write_report(replace(extended, survey=survey), folder)
+    return folder
+
+
+@pytest.fixture
+def chromium(tmp_path):
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    flags = ["headless", "disable-gpu", "no-first-run", "disable-background-networking"]
+    flags += ["disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND"]
+    flags += ["allow-file-access-from-files", f"user-data-dir={tmp_path / 'profile'}"]
+    flags += ["no-sandbox"] * (os.geteuid() == 0)
+
+    def run(action, file):
+        command = [program, *(f"--{flag}" for flag in flags), action, file.as_uri()]
+        return subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+
+    return run
+
+
+def test_every_figure_is_written_and_embedded(folder):
+    text = (folder / "report.html").read_text(encoding="utf-8")
+    names = re.findall(r'id="figure-(\w+)"', text)
+    assert len(names) == 12
+    files = {file.name for file in (folder / "figures").iterdir()}
+    assert files == {f"{name}.{kind}" for name in names for kind in ("png", "pdf")}
+    assert set(re.findall(r'(?:src|href)="(.{5})', text)) == {"data:"}
+
+
+def test_alone_in_a_browser_at_laptop_and_phone_width(folder, chromium, tmp_path):
+    shutil.copy(folder / "report.html", tmp_path)
+    (tmp_path / "viewer.html").write_text(VIEWER)
+    dom = chromium("--dump-dom", tmp_path / "viewer.html")
+    laptop, phone = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
+    for seen in laptop, phone:
+        assert MARKUP in seen.pop("text")
+        sections = [*SECTIONS, "cv", "evidence", "recovery", "methods"]
+        assert seen == {"overflow": 0, "images": 12, "scripts": 0, "sections": sections}
+
+
+def test_prints(folder, chromium, tmp_path):
+    chromium(f"--print-to-pdf={tmp_path / 'report.pdf'}", folder / "report.html")
+    pdf = (tmp_path / "report.pdf").read_bytes()
+    assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 16
+    assert pdf.count(b"/Subtype /Image") >= 12
+
+
+def test_sections_of_analyses_that_were_not_run_are_absent(study):
+    assert re.findall(r'<section id="(\w+)"', page(study.record)) == [*SECTIONS, "methods"]
+
+
+def test_users_text_stays_text(study):
+    tables = {
+        "groups": study.groups.assign(group=MARKUP),
+        "effects": study.effects.assign(change=MARKUP),
+        "comparison": study.comparison.assign(warning=MARKUP),
+    }
+    names = dict.fromkeys(("source", "species", "account", "group", "plot"), MARKUP)
+    context = replace(study.record.context, **names)
+    for text in (
+        page(study.record, tables, [MARKUP], **names),
+        notebook_summary(study.tables | tables, context),
+    ):
+        assert "<script" not in text
+        assert html.escape(MARKUP) in text
+
+
+def test_notebook_shows_the_verdict_and_a_rounded_comparison(study):
+    text = study._repr_html_()
+    best = study.comparison.iloc[0]
+    assert f"{best['model']} predicts best" in text
+    assert f"<td>{best['elpd_loo']:.1f}</td>" in text
+    assert "SIMULATED" in text
+    assert text.count("<tr>") == 1 + len(study.fits)
+    assert "<style" not in text  # it would restyle the whole notebook
+
+
+def test_a_failed_model_is_marked_in_tables_and_methods(study):
+    table = study.comparison.assign(warning="")
+    table.loc[table["model"] == "pooled", "warning"] = "R-hat 1.20"
+    text = page(study.record, {"comparison": table})
+    assert ">pooled</th>" not in text
+    assert "† pooled: R-hat 1.20." in text
+    assert "† ensemble: stacked with a model that failed" in text
+    assert "pooled failed its checks (R-hat 1.20)" in text
+
+
+def test_methods_describe_only_what_was_done(study):
+    calm = {"comparison": study.comparison.assign(n_high_k=0, n_repaired=0)}
+    text = methods(study.record, calm, terms=(), models=("pooled",))
+    assert "The priors were normal(0, 2.5) for intercepts that were not partially pooled." in text
+    assert f"Stan {study.record.context.versions['stan']}" in text
+    for absent in "beta-binomial", "slope", "Meng", "annual", "quadrature", "fold cross":
+        assert absent not in text
+
+
+def test_methods_follow_plots_intervals_and_later_analyses(extended):
+    text = methods(extended, plot="stand", annual=True, models=("hierarchical_bb", "mine"))
+    for part in (
+        "as beta-binomial, with the logit of annual mortality linear in rain",
+        "1 - (1 - m)^t",
+        "intercept for each plot (stand)",
+        "leave-one-plot-out",
+        "beta(1, 1) for rho",
+        "with its own priors, for mine",
+        "leaving out one group at a time",
+        "24 surveys from each",
+    ):
+        assert part in text
+    cited = set(re.findall(r"(\w+)(?: et al\.| and \w+) (\d{4})", text))
+    assert cited == set(re.findall(r"<li>(\w+) .*?\((\d{4})\)", text))
+
+
+@pytest.mark.parametrize(
+    ("method", "repaired", "phrase"),
+    [
+        ("refit", 1, "8 row scores had a Pareto k above 0.7; each was replaced by refitting"),
+        ("psis", 0, "we did not repair them"),
+        ("kfold", 1, "estimated by 10-fold cross-validation on shared folds"),
+    ],
+)
+def test_methods_say_how_high_k_was_handled(study, method, repaired, phrase):
+    tables = {
+        "comparison": study.comparison.assign(n_high_k=1, n_repaired=repaired),
+        "pointwise": study.pointwise.assign(method=method),
+    }
+    assert phrase in methods(study.record, tables)
+
+
+def test_a_long_table_is_cut_and_says_so(study):
+    groups = pd.concat([study.groups] * 100)
+    assert "The first 200 of 500 lines." in page(study.record, {"groups": groups})
