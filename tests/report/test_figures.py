@@ -120,6 +120,7 @@ def resurveyed(study, **options):
             "soil": rng.choice(["$clay$", "sand"], size),
             "dbh": rng.lognormal(4, 1.2, size),
             "years": rng.uniform(1, 5, size),
+            "northing": rng.normal(4.5e6, 1e5, size),
         }
     )
     survey = tsuga.read_survey(frame, group=AWKWARD[1], **options)
@@ -133,6 +134,7 @@ def resurveyed(study, **options):
     ("options", "expected"),
     [
         ({"predictor": "soil"}, [r"\$clay\$", "sand", "among 10 trees", "4 of 5 shown"]),
+        ({"predictor": "northing"}, ["4,400,000", "4,600,000"]),
         ({"predictor": "none"}, ["<script>", r"\$x^\$", "=1+1", "Ель", "all shown"]),
         (
             {"predictor": "log(dbh)", "interval": "years", "interval_unit": "years"},

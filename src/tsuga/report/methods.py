@@ -119,7 +119,7 @@ def _sampling(tables: Tables, context: Context, histories: Mapping[str, History]
     if error := max(history.approximation_error for history in histories.values()):
         sentences.append(
             "Weighted rows stood in for the survey during sampling where they could; the "
-            f"log-likelihood at every kept draw was within {error:.1g} of its exact value."
+            f"largest error in the log-likelihood at any kept draw was {error:.2g}."
         )
     if again := [name for name, history in histories.items() if history.attempts > 1]:
         sentences.append(f"We sampled {_and(again)} again with stricter settings.")

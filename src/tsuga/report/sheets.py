@@ -28,7 +28,7 @@ _CALIBRATION = {
     "dispersion": ("Dispersion", ",.2f"),
 }
 _SAMPLING = {
-    "rhat_max": ("Largest R-hat", ".3f"),
+    "rhat_max": ("Largest R\N{NON-BREAKING HYPHEN}hat", ".3f"),
     "ess_bulk_min": ("Least bulk ESS", ",.0f"),
     "ess_tail_min": ("Least tail ESS", ",.0f"),
     "divergences": ("Divergences", ",.0f"),
@@ -86,20 +86,17 @@ def sheets(tables: Tables, context: Context) -> dict[str, Sheet]:
     failed = {model: text for model, text in comparison[["model", "warning"]].to_numpy() if text}
     if failed:
         failed[ENSEMBLE] = "stacked with a model that failed its checks"
-    fitted = comparison.loc[comparison["model"].isin(groups["model"]), "model"]
+    best = comparison.loc[comparison["model"].isin(groups["model"]), "model"].head(1)
+    effects = effects[effects["model"].isin([*best, ENSEMBLE])]
+    effects = effects.assign(change=effects["change"].astype(str).str.rstrip(","))
     counts = {"model": ("Best model", ""), "group": (context.group or "Group", "")}
     counts |= {"trials": ("Trees", ",.0f"), "died": ("Died", ",.0f")}
     counts |= {"observed": ("Observed", ".2%"), **_interval("Estimate", ".2%")}
     wanted: dict[str, tuple[pd.DataFrame, Columns]] = {
         "comparison": (comparison, _COMPARISON),
         "criteria": (comparison, _CRITERIA),
-        "effects": (
-            effects[effects["model"] == ENSEMBLE].assign(
-                change=lambda t: t["change"].str.rstrip(",")
-            ),
-            {"change": ("Change", ""), **_interval("Odds ratio", ",.3g")},
-        ),
-        "groups": (groups[groups["model"].isin(fitted.head(1))], counts),
+        "effects": (effects, {"change": ("Change", ""), **_interval("Odds ratio", ",.3g")}),
+        "groups": (groups[groups["model"].isin(best)], counts),
         "calibration": (tables["calibration"], _CALIBRATION),
         "sampling": (comparison, _SAMPLING),
         "sensitivity": (tables["sensitivity"].query("diagnosis != 'data decide'"), _SENSITIVITY),

@@ -12,7 +12,7 @@ from tsuga.validation.calibration import BAND_LEVEL
 from tsuga.validation.checks import MOST_BARS
 
 _SAMPLE = 300  # Pareto k values for one model, and as many again of the high ones
-_STATES = {"repaired by refitting": "*", "high, not repaired": "X"}
+_STATES = {"repaired by refitting": "*", "high, not repaired": "^"}
 
 
 def thin_pointwise(pointwise: pd.DataFrame, threshold: float) -> pd.DataFrame:

@@ -50,7 +50,8 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
     columns = len(view.groups) if view.variable else 1
     width = float(np.clip(0.9 + 1.3 * columns, 5.5 if view.variable else WIDTH, 24))
     width = max(width, WIDTH) if columns > 2 else width
-    height = 0.8 + max(1.1 * curves["panel"].nunique(), 3.0) + 0.6 * _crowded(view)
+    upright = _crowded(view, labels(view.levels, 16) or numbers(_breaks(view, curves)))
+    height = 0.8 + max(1.1 * curves["panel"].nunique(), 3.0) + 0.6 * upright
     top = max(curves["upper"].max(), np.max(seen["share"].to_numpy(), initial=0))
     if view.levels:
         curves["value"] += side_by_side(curves["family"], 0.36)
@@ -68,14 +69,19 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
         p9.theme(
             panel_grid_major=p9.element_blank(),
             panel_spacing=0.012,
-            axis_text_x=p9.element_text(rotation=90 * _crowded(view)),
+            axis_text_x=p9.element_text(rotation=90 * upright),
         ),
     )
 
 
-def _crowded(view: View) -> bool:
-    room = 70 / (len(view.groups) if view.variable else 1)
-    return len(view.levels) * max((len(short(v)) + 1 for v in view.levels), default=0) > room
+def _breaks(view: View, curves: pd.DataFrame) -> list[float]:
+    return ticks(curves["value"].min(), curves["value"].max(), 3, view.log)
+
+
+def _crowded(view: View, texts: list[str]) -> bool:
+    """Whether the labels under a panel need more letters than its width holds."""
+    room = 72 / min(len(view.groups) if view.variable else 1, 4)
+    return max(len(texts), 3 * (not view.levels)) * (max(map(len, texts)) + 1) > room
 
 
 def _sizes(seen: pd.DataFrame) -> p9.scale_size:
@@ -93,12 +99,12 @@ def _observed(seen: pd.DataFrame) -> p9.geom_point:
 
 
 def _along(view: View, curves: pd.DataFrame, seen: pd.DataFrame) -> list[Any]:
-    layers = [band(curves, ["family"], alpha=0.2), _observed(seen), p9.geom_path(size=0.6)]
+    layers = [band(curves, ["family"], alpha=0.24), _observed(seen), p9.geom_path(size=0.6)]
     if view.trees:
         layers.append(
             p9.geom_path(p9.aes(y="mean"), size=0.5, linetype="dashed", show_legend=False)
         )
-    breaks = ticks(curves["value"].min(), curves["value"].max(), 3, view.log)
+    breaks = _breaks(view, curves)
     trans = "log10" if view.log else "identity"
     scale = p9.scale_x_continuous(trans=trans, breaks=breaks, minor_breaks=[], labels=numbers)
     return [*layers, scale]
@@ -146,6 +152,8 @@ def _notes(view: View, cast: Cast) -> list[str]:
         notes += ["Curves end near each group's own range."]
     if view.lacking:
         notes += ["Rows that lack the predictor are not drawn."]
+    if any(model.endswith("_bb") for model in cast.models):
+        notes += ["A beta-binomial model (_bb) is in the row of its binomial twin."]
     if context.plot:
         notes += ["Predictions are for a new plot."]
     if view.others:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from tsuga.report.context import ENSEMBLE, Context, Tables
+from tsuga.report.context import Context, Tables
 from tsuga.report.figures.style import (
     Cast,
     family_points,
@@ -17,8 +17,9 @@ from tsuga.report.figures.style import (
 )
 from tsuga.report.figures.text import labels, literal, numbers, short
 from tsuga.report.theme import GREY
+from tsuga.report.verdict import headline_effects
 
-_MOST_PANELS = 4  # of effects; with more, only the ensemble's are drawn
+_MOST_PANELS = 4  # of effects; with more, only the best model's are drawn
 _MOST_ROWS = 60  # that can each have a label
 _MOST_GROUPS = 200
 _FARTHEST = 1e6  # odds ratio
@@ -27,25 +28,25 @@ _ESTIMATE = p9.aes("median", "row", color="family", fill="family")
 
 
 def effects(tables: Tables, context: Context) -> p9.ggplot:
-    table, ends = tables["effects"].copy(), ["median", "lower", "upper"]
+    changes, ends = tables["effects"]["change"].nunique(), ["median", "lower", "upper"]
+    table = (tables["effects"] if changes <= _MOST_PANELS else headline_effects(tables)).copy()
     cast = Cast.of(table, tables, context)
     notes = ["Median and 90% interval in the average group.", cast.restacked("effects")]
     if table["lower"].min() < 1 / _FARTHEST or table["upper"].max() > _FARTHEST:
         notes.append("Ratios beyond a million to one are drawn at that limit.")
     table[ends] = table[ends].clip(1 / _FARTHEST, _FARTHEST)
     table = cast.place(table).assign(change=table["change"].str.rstrip(","))
-    changes = table["change"].nunique()
     if changes <= _MOST_PANELS:
         columns = 3 if changes == 3 else min(changes, 2)
         table["change"] = in_order(table["change"], 70, wrap=70 // columns)
         layout = [*cast.axis(), p9.facet_wrap("change", ncol=columns, scales="free_x")]
         height = cast.height(-(-changes // columns)) + 0.15
     else:
-        table = table[table["model"] == ENSEMBLE].head(_MOST_ROWS)
+        table = table.head(_MOST_ROWS)
         table = table.assign(row=-np.arange(len(table)))
         layout = [label_axis(labels(table["change"], 48)), p9.labs(y="")]
         height = 0.8 + 0.18 * len(table)
-        notes.append(f"The ensemble's effects ({len(table)} of {changes}); effects.csv has all.")
+        notes.append(f"Under {cast.labels[0]}: {len(table)} of {changes} effects.")
     odds = "annual odds" if context.annual else "odds"
     return layered(
         p9.ggplot(table, _ESTIMATE),

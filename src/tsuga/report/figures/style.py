@@ -49,9 +49,7 @@ class Cast:
             if "warning" in source
             for model in source.loc[source["warning"] != "", "model"]
         }
-        stacked = ENSEMBLE in models
-        failed = [m for m in context.models if m in warned and (stacked or m in models)]
-        return cls(models, tuple(failed), context)
+        return cls(models, tuple(m for m in models if m in warned - {ENSEMBLE}), context)
 
     def _marked(self, names: Sequence[str], doubtful: Sequence[str], wrap: int = 1000) -> list[str]:
         doubtful = [*doubtful, ENSEMBLE] if doubtful else []
@@ -82,9 +80,9 @@ class Cast:
     def restacked(self, lacking: str) -> str:
         """The note for a figure that users' own programs cannot be in."""
         own = listing([short(model) for model in self.context.models if model not in MODELS], 3)
-        return (
-            own and f"There are no {lacking} for {own}, so this ensemble is re-stacked without it."
-        )
+        if not own or ENSEMBLE not in self.models:
+            return ""
+        return f"There are no {lacking} for {own}, so this ensemble is re-stacked without it."
 
     def height(self, panels: int = 1) -> float:
         return 0.55 + panels * (0.25 + 0.26 * max(len(self.models), 3))
@@ -172,7 +170,7 @@ def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
 def band(table: pd.DataFrame, by: list[str], **look: Any) -> p9.geom_polygon:
     """`lower` to `upper`. Polygons are drawn a panel at a time, which is quicker than ribbons."""
     there, back = table.assign(edge=table["lower"]), table.assign(edge=table["upper"])[::-1]
-    outline = pd.concat([there, back], ignore_index=True)
+    outline = pd.concat([back, there], ignore_index=True)  # the wide beta-binomial lies beneath
     outline["outline"] = outline.groupby(by, observed=True).ngroup()
     return p9.geom_polygon(p9.aes(y="edge", group="outline"), outline, color=None, **look)
 
