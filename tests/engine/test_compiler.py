@@ -13,7 +13,8 @@ import pytest
 from cmdstanpy import CmdStanModel
 
 from tsuga.engine import build, compiler
-from tsuga.engine.compiler import STAN, executables
+from tsuga.engine.compiler import executables
+from tsuga.engine.source import STAN
 from tsuga.engine.toolchain import toolchain
 from tsuga.errors import EngineError, InputError
 

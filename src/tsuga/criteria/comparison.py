@@ -33,10 +33,12 @@ def differences(elpd: ArrayLike, clusters: Ints | None = None) -> tuple[Floats, 
 
 
 def _totals(table: Floats, clusters: Ints | None) -> tuple[Floats, Floats]:
+    deviations = table - table.mean(axis=0)
     if clusters is not None:
         one_each(clusters, len(table), "cluster ids")
         index = np.unique(clusters, return_inverse=True)[1]
-        table = np.column_stack([np.bincount(index, column) for column in table.T])
-    units, columns = table.shape
-    spread = table.std(axis=0, ddof=1) if units > 1 else np.full(columns, np.nan)
+        # Summing deviations keeps the clusters' mere sizes out of the error.
+        deviations = np.column_stack([np.bincount(index, column) for column in deviations.T])
+    units, columns = deviations.shape
+    spread = deviations.std(axis=0, ddof=1) if units > 1 else np.full(columns, np.nan)
     return table.sum(axis=0), math.sqrt(units) * spread

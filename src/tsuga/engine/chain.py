@@ -24,6 +24,8 @@ from tsuga.errors import EngineError, InputError
 from tsuga.models.catalogue import Model
 
 SAMPLE_STATS = {"divergent__": "diverging", "energy__": "energy", "n_leapfrog__": "n_steps"}
+_DIGITS = 12  # CmdStan's 8 cannot show an error of 0.01 in the deviance of a large survey
+_FILTERS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,6 @@ def _quietly() -> Iterator[None]:
             logger.filters = [other for other in logger.filters if other is not from_elsewhere]
 
 
-_FILTERS = threading.Lock()
-
-
 def run_chain(
     model: Model,
     data: Mapping[str, Any],
@@ -103,7 +102,6 @@ def run_chain(
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder, _quietly():
         # cmdstanpy would keep its own copy of the data until the interpreter exits.
         write_stan_json(f"{folder}/data.json", data)
-        output = {"output_dir": folder, "sig_figs": 12, "seed": seed}
         try:
             fit = program.sample(
                 f"{folder}/data.json",
@@ -117,11 +115,16 @@ def run_chain(
                 adapt_metric_window=effort.warmup // 5,
                 show_progress=False,
                 refresh=10**6,
-                **output,
+                output_dir=folder,
+                sig_figs=_DIGITS,
+                seed=seed,
             )
             variables = fit.stan_variables()
             if scored is not None:
-                variables |= program.generate_quantities(scored, fit, **output).stan_variables()
+                again = program.generate_quantities(
+                    scored, fit, seed=seed, gq_output_dir=f"{folder}/scored", sig_figs=_DIGITS
+                )
+                variables |= again.stan_variables()
         except (RuntimeError, ValueError) as error:
             kind = EngineError if model.built_in else InputError
             reason = str(error).split("Command and output files")[0].strip()

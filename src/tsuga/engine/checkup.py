@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from tsuga.engine.compiler import STAN, cached_path
+from tsuga.engine.compiler import cached_path
 from tsuga.engine.recipe import recipe
+from tsuga.engine.source import STAN
 from tsuga.engine.toolchain import Toolchain, cache_folder, locate, writable_cache
 from tsuga.errors import EngineError
 

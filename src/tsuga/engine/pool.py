@@ -90,7 +90,7 @@ class Pool:
                     disable=not self.progress,
                 )
             else:
-                self._bar.total += fits
+                self._bar.total = (self._bar.total or 0) + fits
 
     def finished_one(self) -> None:
         with self._lock:

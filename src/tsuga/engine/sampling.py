@@ -129,8 +129,8 @@ def _check_likelihood(job: _Job, nodes: Nodes, draws: parameters.Draws, exact: F
     ours = parameters.total_loglik(parameters.select(draws, some), job.rows)
     if not np.allclose(ours, exact[some], rtol=1e-8, atol=1e-3):
         raise EngineError(
-            f"{job.model.name}: the log-likelihood in NumPy is {np.abs(ours - exact[some]).max():.3g}"
-            " from Stan's, so no result is given. Narrower priors may help; please report this."
+            f"{job.model.name}: NumPy and Stan disagree on the log-likelihood, by up to "
+            f"{np.abs(ours - exact[some]).max():.3g}, so no result is given. Try narrower priors."
         )
     if nodes.exact:
         return 0.0

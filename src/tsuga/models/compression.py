@@ -65,7 +65,7 @@ def _reduce(loglik: Floats, weight: Floats, tolerance: float) -> Floats:
     basis = loglik / (1 + ((total.max() - total) / 25) ** 2)
     left, singular, _ = np.linalg.svd(basis * np.sqrt(weight)[:, None], full_matrices=False)
     left /= np.sqrt(weight)[:, None]
-    enough = np.count_nonzero(singular * np.sqrt(weight.sum() / len(total)) > tolerance)
+    enough = int(np.sum(singular * np.sqrt(weight.sum() / len(total)) > tolerance))
     for rank in range(max(enough, 1), min(len(total) // 2, len(weight) * 4 // 5)):
         try:
             sparse, _ = nnls(left[:, :rank].T, weight @ left[:, :rank], maxiter=50 * rank)

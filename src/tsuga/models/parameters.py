@@ -80,7 +80,7 @@ def total_loglik(draws: Draws, rows: Rows, weight: Floats | None = None) -> Floa
 
 def top_priors(model: Model, priors: Priors, plots: bool) -> dict[str, Prior]:
     """The prior of each parameter that does not depend on another."""
-    top = {}
+    top: dict[str, Prior] = {}
     for name, pooling, own, mean in (
         ("a", model.intercepts, priors.intercept, priors.intercept_mean),
         ("b", model.slopes, priors.slope, priors.slope_mean),

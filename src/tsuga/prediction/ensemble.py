@@ -93,7 +93,7 @@ class Ensemble:
         return columns
 
     def draw(self, rows: Rows) -> Ints:
-        """Simulated deaths, (rows, draws). A column is one model, one draw and one set of effects."""
+        """Simulated deaths, (rows, draws). A column has one model and one set of effects."""
         rng, blocks = stream(self.seed, "deaths"), []
         for block in parameters.blocks(len(rows), self.fits[0].n_draws):
             some = rows.take(block)

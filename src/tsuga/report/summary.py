@@ -99,12 +99,11 @@ def evidence_summary(table: pd.DataFrame, context: Context) -> str:
     columns = {"log_evidence": 2, "error": 2, "log_bayes_factor": 2, "probability": 3}
     moved = {"log_bayes_factor_half": 2, "log_bayes_factor_double": 2}
     moved |= {"probability_half": 3, "probability_double": 3}
-    winners = {
-        table.loc[table[f"probability{s}"].idxmax(), "model"] for s in ("", "_half", "_double")
-    }
+    winners = {table[f"probability{s}"].idxmax() for s in ("", "_half", "_double")}
     stable = "stays the same" if len(winners) == 1 else "changes, so the priors decide it"
     return (
-        f"{_heading(context)}\nEvidence, with equal prior odds; Bayes factors are against {table['model'].iloc[0]}\n"
+        f"{_heading(context)}\nEvidence, with equal prior odds; "
+        f"Bayes factors are against {table['model'].iloc[0]}\n"
         f"{show(table, columns)}\n\nWith every prior scale halved and doubled\n"
         f"{show(table.drop(columns='warning'), moved)}\nThe most probable model {stable}."
     )
@@ -144,7 +143,8 @@ def forecast_summary(table: pd.DataFrame, context: Context, most: int = 20) -> s
         text.append(_wrap(f"Unseen groups ({lines(new['line'].tolist())}): {new['note'].iloc[0]}."))
     if len(outside := stacked[stacked["outside_range"]]):
         text.append(
-            f"Warning: a predictor is outside the survey's range at {lines(outside['line'].tolist())}."
+            "Warning: a predictor is outside the survey's range at "
+            f"{lines(outside['line'].tolist())}."
         )
     if "warning" in stacked:
         text.append(_wrap(f"Warning: {stacked['warning'].iloc[0]}."))
@@ -157,7 +157,7 @@ def batch_summary(table: pd.DataFrame) -> str:
         text = [f"{row['value']}: {row['status']}", row["account"]]
         if row["status"] == "done":
             text += [
-                f"Largest R-hat {row['rhat_max']:.3f}, smallest bulk ESS {row['ess_bulk_min']:.0f}, "
+                f"Largest R-hat {row['rhat_max']:.3f}, least bulk ESS {row['ess_bulk_min']:.0f}, "
                 f"divergences {row['divergences']:.0f}",
                 row["verdict"],
             ]

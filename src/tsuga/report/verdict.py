@@ -37,7 +37,7 @@ def judge(tables: Tables, context: Context) -> Verdict:
     sentences = [
         "These data are SIMULATED and describe no real forest." if context.simulated else "",
         _ranking(comparison),
-        *_effects(tables["effects"], context),
+        *_effects(headline_effects(tables), context),
         _dispersion(excess, comparison, context),
         _calibration(faults),
         f"The priors move the estimate of {listing(leaning, 4)}." if leaning else "",
@@ -67,17 +67,35 @@ def _ranking(comparison: pd.DataFrame) -> str:
     return text + "."
 
 
+def headline_effects(tables: Tables) -> pd.DataFrame:
+    """The effects under the best model that has any, with the equally good models that doubt them.
+
+    Stacking weights suit prediction: they can favour a model whose intervals are too narrow.
+    """
+    comparison, effects = tables["comparison"], tables["effects"]
+    ranked = comparison[comparison["model"].isin(effects["model"])]
+    best = effects[effects["model"].isin(ranked["model"].head(1))]
+    tied = ranked.loc[indistinguishable(ranked["elpd_diff"], ranked["se_diff"]), "model"]
+    open_ended = effects["model"].isin(tied) & (effects["lower"] <= 1) & (effects["upper"] >= 1)
+    doubters = effects[open_ended].groupby("change")["model"].agg(list).to_dict()
+    return best.assign(doubted_by=[listing(doubters.get(c, []), 2) for c in best["change"]])
+
+
 def _effects(effects: pd.DataFrame, context: Context) -> list[str]:
-    shown = effects[effects["model"] == ENSEMBLE]
-    odds = "annual odds" if context.annual else "odds"
-    sentences = [
-        f"{row['change']} multiplies the {odds} of dying by {row['median']:.3g} "
-        f"(90% interval {row['lower']:.3g} to {row['upper']:.3g}"
-        f"{', which includes no effect' if row['lower'] <= 1 <= row['upper'] else ''})."
-        for row in shown.head(_MOST_EFFECTS).to_dict("records")
-    ]
-    if len(shown) > _MOST_EFFECTS:
-        sentences.append(f"effects.csv has {count(len(shown) - _MOST_EFFECTS, 'more effect')}.")
+    sentences = []
+    for row in effects.head(_MOST_EFFECTS).to_dict("records"):
+        doubt = f"; the interval of {row['doubted_by']} includes no effect" * bool(
+            row["doubted_by"]
+        )
+        if row["lower"] <= 1 <= row["upper"]:
+            doubt = ", which includes no effect"
+        sentences.append(
+            f"{row['change']} multiplies the {'annual ' * context.annual}odds of dying by "
+            f"{row['median']:.3g} (90% interval {row['lower']:.3g} to {row['upper']:.3g} under "
+            f"{row['model']}{doubt})."
+        )
+    if len(effects) > _MOST_EFFECTS:
+        sentences.append(f"effects.csv has {count(len(effects) - _MOST_EFFECTS, 'more effect')}.")
     return sentences
 
 
@@ -141,7 +159,7 @@ def _next_step(
     if leaning:
         return "predict with the ensemble, and state the priors or try your own with --priors."
     if context.group:
-        return f"predict with the ensemble; `tsuga cv --scheme group` scores an unseen {context.group}."
+        return "predict with the ensemble; `tsuga cv --scheme group` tests it on unseen groups."
     return "predict with the ensemble."
 
 
@@ -165,9 +183,9 @@ def _unreliable(pointwise: pd.DataFrame, context: Context) -> list[str]:
     plain = pointwise["method"] == "psis"
     if len(high := pointwise[plain & ~(pointwise["pareto_k"] <= context.k_threshold)]):
         warnings.append(
-            f"Pareto k is above {context.k_threshold:.2g} for {count(len(high), context.unit + ' score')}"
-            f" ({where(high)}), so elpd_loo may be too high. Leave out --no-repair to mend them, at "
-            "the cost of one refit each."
+            f"Pareto k is above {context.k_threshold:.2g} for "
+            f"{count(len(high), context.unit + ' score')} ({where(high)}), so elpd_loo may be too "
+            "high. Leave out --no-repair to mend them, at the cost of one refit each."
         )
     if len(
         rough := pointwise[(pointwise["method"] == "refit") & (pointwise["mcse"] > ROUGH_REPAIR)]

@@ -13,7 +13,7 @@ import pandas as pd
 import tsuga
 from tsuga.engine.pool import Pool, Workers
 from tsuga.errors import InputError, TsugaError
-from tsuga.prediction import ensemble
+from tsuga.report.verdict import headline_effects
 from tsuga.study import folder as folders
 from tsuga.study import transaction
 from tsuga.study.request import Options, Request
@@ -25,7 +25,24 @@ from tsuga.survey.spreadsheet import write_csv
 
 SUMMARY = "summary.csv"
 _MARK = ".tsuga-by"
-_COLUMNS = ["value", "status", "folder", "rows", "trials", "died", "best_model", "weight_stacking", "calibrated", "rhat_max", "ess_bulk_min", "divergences", "effects", "warning", "account", "verdict"]
+_COLUMNS = [
+    "value",
+    "status",
+    "folder",
+    "rows",
+    "trials",
+    "died",
+    "best_model",
+    "weight_stacking",
+    "calibrated",
+    "rhat_max",
+    "ess_bulk_min",
+    "divergences",
+    "effects",
+    "warning",
+    "account",
+    "verdict",
+]
 
 
 def run_by(
@@ -52,16 +69,19 @@ def run_by(
             "Choose a new or empty folder."
         )
     surveys = split_survey(source, by, **(data or {}))
+    # Options that fail for every study are the command's fault, and stop it at once.
+    requests = {value: _request(survey, options) for value, survey in surveys.items()}
+    if all(isinstance(request, InputError) for request in requests.values()):
+        raise InputError(f"No value of {by} can be fitted. {next(iter(requests.values()))}")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
 
     def one(value: str) -> dict[str, object]:
         line: dict[str, object] = {"value": value, "folder": folder_name(value)}
         try:
-            survey = surveys[value]
-            if isinstance(survey, InputError):
-                raise survey
-            study = _study(pool, survey, folder / folder_name(value), report, options)
+            if isinstance(request := requests[value], InputError):
+                raise request
+            study = _study(pool, *request, folder / folder_name(value), report)
         except TsugaError as error:
             return line | {"status": "failed", "folder": "", "account": "", "warning": str(error)}
         return line | _line(study)
@@ -79,8 +99,16 @@ def folder_name(value: str) -> str:
     return f"{readable or 'value'}-{hashlib.sha256(value.encode()).hexdigest()[:6]}"
 
 
-def _study(pool: Pool, survey: Survey, folder: Path, report: bool, options: Options) -> Study:
-    request = Request.of(survey, **options)
+def _request(survey: Survey | InputError, options: Options) -> tuple[Survey, Request] | InputError:
+    if isinstance(survey, InputError):
+        return survey
+    try:
+        return survey, Request.of(survey, **options)
+    except InputError as error:
+        return error
+
+
+def _study(pool: Pool, survey: Survey, request: Request, folder: Path, report: bool) -> Study:
     folders.require_writable(folder)
     saved = folders.read_manifest(folder)
     done = saved is not None and saved["run_id"] == request.identity(survey, tsuga.__version__)
@@ -92,7 +120,7 @@ def _study(pool: Pool, survey: Survey, folder: Path, report: bool, options: Opti
 
 def _line(study: Study) -> dict[str, object]:
     rows, comparison, verdict = study.survey.rows, study.comparison, study.verdict
-    effects = study.effects[study.effects["model"] == ensemble.NAME]
+    effects = headline_effects(study.record.tables)
     wording = "{change}: odds x {median:.3g} ({lower:.3g} to {upper:.3g})"
     return {
         "status": "done",

@@ -90,7 +90,7 @@ def group_table(fits: Sequence[Fit], survey: Survey) -> pd.DataFrame:
 
 
 def _term_change(term: Term) -> tuple[str, float]:
-    """A change in a plain or indicator term that a reader can picture, and its size in the term's own units."""
+    """A round change in a plain or indicator term, and its size in the term's own units."""
     if term.kind == "numeric":
         step = 10.0 ** np.floor(np.log10(term.sd))
         return f"Each {step:,.12g} more {term.name}", step
@@ -122,7 +122,7 @@ def _grid_changes(survey: Survey, name: str, categorical: bool) -> list[tuple[st
     values, x = survey.grid(name, points=2001)
     if categorical:
         return [
-            (name, f"{name} {level}, against {values[0]},", at - x[0])
+            (name, f"Changing {name} from {values[0]} to {level}", at - x[0])
             for level, at in zip(values[1:], x[1:], strict=True)
         ]
     ends = [float(f"{end:.3g}") for end in survey.covariates[name].quantile([0.25, 0.75])]

@@ -16,7 +16,8 @@ from tsuga.survey.rows import Rows
 
 def _by_model(parts: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
-    order = np.lexsort([table["line"], pd.Index(names).get_indexer(pd.Index(table["model"]))])
+    rank = pd.Index(names).get_indexer(pd.Index(table["model"]))
+    order = np.lexsort([table["line"].to_numpy(), rank])
     return table.take(order).reset_index(drop=True)
 
 

@@ -1,7 +1,7 @@
 """Replace a folder's files all at once, so that a crash leaves the old ones or the new ones.
 
 New files go to a hidden staging folder. One rename commits them, and they are then moved into
-place; whoever finds that step unfinished finishes it. Files that tsuga did not write are left alone.
+place; whoever finds that step unfinished finishes it. Other people's files are left alone.
 """
 
 import json
@@ -37,7 +37,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def settle(folder: Path) -> None:
-    """Finish an interrupted change. A folder without one is not written to, and may be read-only."""
+    """Finish an interrupted change. A folder without one may be read-only."""
     if (folder / _COMMITTED).exists():
         with locked(folder):
             return

@@ -16,7 +16,37 @@ from tsuga.prediction.density import first_rows
 from tsuga.seeds import stream
 from tsuga.validation.loo import METHODS, Loo
 
-COLUMNS = ["model", "mean_deviance", "aic", "bic", "dic", "p_dic", "lppd", "waic", "p_waic", "elpd_loo", "se_elpd_loo", "p_loo", "looic", "elpd_diff", "se_diff", "n_high_k", "n_repaired", "weight_akaike", "weight_pseudo_bma", "weight_stacking", "rhat_max", "ess_bulk_min", "ess_tail_min", "divergences", "p_v", "se_waic", "mcse_elpd_loo", "family", "warning"]
+COLUMNS = [
+    "model",
+    "mean_deviance",
+    "aic",
+    "bic",
+    "dic",
+    "p_dic",
+    "lppd",
+    "waic",
+    "p_waic",
+    "elpd_loo",
+    "se_elpd_loo",
+    "p_loo",
+    "looic",
+    "elpd_diff",
+    "se_diff",
+    "n_high_k",
+    "n_repaired",
+    "weight_akaike",
+    "weight_pseudo_bma",
+    "weight_stacking",
+    "rhat_max",
+    "ess_bulk_min",
+    "ess_tail_min",
+    "divergences",
+    "p_v",
+    "se_waic",
+    "mcse_elpd_loo",
+    "family",
+    "warning",
+]
 
 
 def deviance_criteria(fit: Fit) -> dict[str, float]:

@@ -1,0 +1,96 @@
+"""Surveys simulated here, without the package's help, give back their parameters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import tsuga
+
+
+def simulated(rho, timed, plots, size=500):
+    rng = np.random.default_rng(11)
+    table = pd.DataFrame(
+        {
+            "year": rng.integers(6, size=size),
+            "n": rng.integers(5, 25, size),
+            "dbh": rng.lognormal(3, 0.6, size),
+            "soil": rng.choice(["clay", "sand"], size),
+            "plot": rng.integers(50, size=size),
+            "years": rng.choice([1, 5, 20], size) if timed else 1,
+        }
+    )
+    eta = (-2.5 if timed else 0) - 0.5 * np.log(table["dbh"]) + 0.4 * (table["soil"] == "sand")
+    p = 1 - expit(-eta - plots * rng.normal(0, 0.5, 50)[table["plot"]]) ** table["years"]
+    table["died"] = rng.binomial(table["n"], rng.beta(p / rho - p, (1 - p) * (1 / rho - 1)) if rho else p)
+    return table
+
+
+@pytest.mark.parametrize("rho", [0, 0.15])
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("plots", [False, True])
+def test_true_parameters_come_back(rho, timed, plots):
+    options = {"interval": "years", "interval_unit": "years"} if timed else {}
+    options |= {"plot": "plot"} if plots else {}
+    survey = tsuga.read_survey(simulated(rho, timed, plots), predictor=["log(dbh)", "soil"], **options)
+    name = "pooled_bb" if rho else "pooled"
+    study = tsuga.run(survey, models=name, chains=2, draws=500, repair=False, progress=False)
+    draws, (mean, sd) = study.fits[name].draws, np.array([(t.mean, t.sd) for t in survey.terms]).T
+    slopes = draws["b"] / sd[:, None]
+    estimates = [draws["a"] - mean @ slopes, *slopes, draws.get("rho"), draws.get("u_sig")]
+    for estimate, truth in zip(estimates, [-2.5 * timed, -0.5, 0.4, rho, 0.5], strict=True):
+        assert estimate is None or abs(estimate.mean() - truth) < 3 * estimate.std()
+    assert draws["b"].std(axis=1).max() < 0.1
+    sand = study.effects.query("model == @name and variable == 'soil'")
+    assert sand["median"].item() == pytest.approx(np.exp(np.median(slopes[1])))
+
+
+def test_the_annual_rate_comes_back_from_mixed_intervals():
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame({"n": 40, "months": rng.choice([12, 60, 240], 300), "year": 2020})
+    table["died"] = rng.binomial(40, 1 - 0.98 ** (table["months"] / 12))
+    survey = tsuga.read_survey(table, predictor="none", interval="months", interval_unit="months")
+    study = tsuga.run(survey, models="pooled,pooled_bb", progress=False)
+    new = study.predict(pd.DataFrame({"year": [2020]}), horizon=10).set_index("model")
+    assert new.loc["ensemble", "annual_rate"] == pytest.approx(0.02, abs=0.001)
+    assert new.loc["ensemble", "probability"] == pytest.approx(1 - 0.98**10, abs=0.01)
+    assert study.groups["observed"].iloc[0] == pytest.approx(0.02, abs=0.002)
+    with pytest.raises(tsuga.InputError, match="horizon"):
+        study.predict(pd.DataFrame({"year": [2020]}))
+
+
+@pytest.mark.parametrize("name", ["pooled", "unpooled"])
+def test_flat_priors_agree_with_statsmodels(name):
+    table = simulated(0, False, False)
+    survey = tsuga.read_survey(table, predictor=["log(dbh)", "soil"])
+    flat = dict.fromkeys(("intercept", "slope"), "normal(0, 1000)")
+    study = tsuga.run(survey, models=name, priors=flat, progress=False)
+    intercepts = np.eye(6)[table["year"]] if name == "unpooled" else np.ones((500, 1))
+    design = np.column_stack([np.log(table["dbh"]), table["soil"] == "sand", intercepts])
+    outcome = np.column_stack([table["died"], table["n"] - table["died"]])
+    glm = sm.GLM(outcome, design, sm.families.Binomial()).fit()
+    ours = study.parameters[study.parameters["parameter"].str.startswith("b_per_unit")]
+    np.testing.assert_allclose((ours["mean"] - glm.params[:2]) / glm.bse[:2], 0, atol=0.1)
+    np.testing.assert_allclose(ours["sd"], glm.bse[:2], rtol=0.06)
+    low, high = (float(f"{end:.3g}") for end in table["dbh"].quantile([0.25, 0.75]))
+    assert study.effects["median"][0] == pytest.approx((high / low) ** glm.params[0], rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("change", "note"),
+    [
+        (lambda t: t.assign(died=t["died"] * (t["year"] != 1997)), "no deaths"),
+        (lambda t: t.assign(died=t["died"].mask(t["year"] == 1997, t["n"])), "no survivors"),
+        (lambda t: t.assign(year=t["year"].mask(t.index == 0, 1900)), "one row"),
+        (lambda t: t.assign(year=2000), "one group"),
+        (lambda t: t.assign(tot_annual_pp=t["year"] * 2.0), "confounded"),
+    ],
+)
+def test_thin_data_give_finite_answers_with_the_caveat(change, note):
+    survey = tsuga.read_survey(change(tsuga.simulate(seed=8, rows=24, groups=3, rho=0)))
+    models = "unpooled,hierarchical_bb"
+    study = tsuga.run(survey, models=models, chains=2, draws=400, progress=False)
+    assert np.isfinite(study.comparison[["elpd_loo", "waic", "dic", "weight_stacking"]]).all().all()
+    assert np.isfinite(study.parameters["mean"]).all()
+    assert note in study.summary()
