@@ -1,5 +1,5 @@
 """`python -m tsuga` is the `tsuga` command."""
 
-from tsuga.cli.main import main
+from tsuga.cli.main import script
 
-raise SystemExit(main())
+raise SystemExit(script())

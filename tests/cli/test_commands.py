@@ -17,7 +17,9 @@ def here(tmp_path, monkeypatch):
     folder = tmp_path / "My Field Data" / "é"
     folder.mkdir(parents=True)
     monkeypatch.chdir(folder)
-    assert main(["simulate", "--out", "plots.csv", "--rows", "60", "--groups", "4", "--rho", "0"]) == 0
+    assert (
+        main(["simulate", "--out", "plots.csv", "--rows", "60", "--groups", "4", "--rho", "0"]) == 0
+    )
     return folder
 
 
@@ -68,7 +70,7 @@ def test_bad_input_exits_2_and_names_the_cause(here, capsys, command, message):
 def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, stop):
     shutil.copytree(saved, "run")
     main(["simulate", "--out", "big.csv", "--rows", "3000", "--plots", "500"])
-    command = "-m tsuga run big.csv --plot plot --out run --draws 5000".split()
+    command = ["-m", "tsuga", "run", "big.csv", "--plot", "plot", "--out", "run", "--draws", "5000"]
     process = psutil.Popen(
         [sys.executable, *command],
         stderr=subprocess.PIPE,

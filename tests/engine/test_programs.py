@@ -25,7 +25,9 @@ PLAIN = Path(__file__).parents[2] / "benchmarks" / "plain"
 def test_emitted_quantities_match_scipy(pool, make_rows, scipy_loglik, name, shape):
     prepare(pool, BINOMIAL)
     rows = make_rows(size=18, most=70, **shape)
-    fit = fit_model(pool, MODELS[name], Priors(), rows, Sampler(chains=1, draws=300, pointwise=True))
+    fit = fit_model(
+        pool, MODELS[name], Priors(), rows, Sampler(chains=1, draws=300, pointwise=True)
+    )
     a, b, rho = fit.draws["a"], fit.draws["b"], fit.draws.get("rho")
     eta = np.array(
         [
@@ -41,7 +43,11 @@ def test_emitted_quantities_match_scipy(pool, make_rows, scipy_loglik, name, sha
 
     n, died = rows.trials[:, None], fit.emitted["ppd_died"]
     p = 1 - (1 + np.exp(eta)) ** -(1 if rows.years is None else rows.years[:, None])
-    given = stats.binom(n, p) if rho is None else stats.betabinom(n, p / rho - p, (1 - p) * (1 / rho - 1))
+    given = (
+        stats.binom(n, p)
+        if rho is None
+        else stats.betabinom(n, p / rho - p, (1 - p) * (1 / rho - 1))
+    )
     pit = given.cdf(died) - np.random.default_rng(0).random(died.shape) * given.pmf(died)
     assert stats.kstest(pit.ravel(), "uniform").pvalue > 1e-3
 

@@ -14,7 +14,7 @@ from tsuga.models.catalogue import MODELS
 from tsuga.models.priors import Priors
 
 QUICK = {"models": "pooled,hierarchical", "draws": 200, "progress": False}
-HOPELESS = Effort(warmup=100, adapt_delta=0.02, thin=1)
+HOPELESS = Effort(warmup=150, adapt_delta=0.15, thin=1)
 
 
 def test_results_follow_the_seed_and_not_the_jobs(survey):
@@ -32,7 +32,9 @@ def test_chains_differ(study):
 
 def test_a_failed_fit_is_run_again(pool, survey, monkeypatch):
     monkeypatch.setattr(sampling, "EFFORTS", (HOPELESS, sampling.EFFORTS[1]))
-    fit = sampling.fit_model(pool, MODELS["hierarchical"], Priors(), survey.rows, Sampler(draws=400))
+    fit = sampling.fit_model(
+        pool, MODELS["hierarchical"], Priors(), survey.rows, Sampler(draws=400)
+    )
     assert (fit.history.attempts, fit.problems, fit.n_draws) == (2, [], 1600)
 
 
@@ -72,7 +74,9 @@ def test_stans_own_arrays_give_the_same_comparison(survey):
     ours, stans = (tsuga.run(survey, pointwise=kind, **QUICK) for kind in ("numpy", "stan"))
     # Stan's random deaths share the sampler's stream, so the draws are not the same ones.
     for column, tolerance in (("elpd_loo", 3), ("waic", 6), ("lppd", 1.5)):
-        np.testing.assert_allclose(stans.comparison[column], ours.comparison[column], atol=tolerance)
+        np.testing.assert_allclose(
+            stans.comparison[column], ours.comparison[column], atol=tolerance
+        )
     assert not np.array_equal(stans.predictions["mean"], ours.predictions["mean"])
     np.testing.assert_allclose(stans.predictions["mean"], ours.predictions["mean"], 0.15, 0.1)
 

@@ -27,7 +27,9 @@ def test_a_beta_binomial_with_no_correlation_is_the_binomial(make_rows, rho):
     rows = make_rows(most=200)
     eta = np.full((len(rows), 1), -2.0)
     expected = stats.binom.logpmf(rows.died, rows.trials, expit(-2))
-    np.testing.assert_allclose(log_likelihood(eta, rows, np.array([rho]))[:, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        log_likelihood(eta, rows, np.array([rho]))[:, 0], expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("years", [0.1, 1, 50])

@@ -23,7 +23,9 @@ def test_plot_effects_are_integrated(make_rows, scipy_loglik, rho, sd, size, mos
     rows = replace(rows, died=rows.died * (rows.plot > 0))
     rng = np.random.default_rng(1)
     draws = {"a": rng.normal(-1.5, 0.3, 4000), "b": rng.normal(0.3, 0.2, (1, 4000))}
-    draws |= {"u_sig": sd * rng.lognormal(0, 0.15, 4000)} | ({"rho": np.full(4000, rho)} if rho else {})
+    draws |= {"u_sig": sd * rng.lognormal(0, 0.15, 4000)} | (
+        {"rho": np.full(4000, rho)} if rho else {}
+    )
     ours = np.concatenate(list(unit_logliks(draws, in_unseen_plots(rows), seed=0)))
     for plot in range(8):
         own, s = rows.take(rows.plot == plot), 400 * plot
@@ -46,7 +48,9 @@ def test_an_unseen_groups_intercept_and_slopes_are_integrated(make_rows, scipy_l
     rows = replace(make_rows(size=6, groups=2, terms=2, most=10), n_groups=1)
     hyper = {"a_mu": -1, "a_sig": 0.6, "b_mu": [0.2, -0.4], "b_sig": [0.5, 0.3]}
     known = {"a": [0.3], "b": [[0.1, 0.1]]}
-    draws = {name: np.array(value, dtype=float)[..., None] for name, value in (hyper | known).items()}
+    draws = {
+        name: np.array(value, dtype=float)[..., None] for name, value in (hyper | known).items()
+    }
     (ours,) = unit_logliks(draws, rows, seed=0)
     rng = np.random.default_rng(0)
     slopes = rng.normal(hyper["b_mu"], hyper["b_sig"], (400_000, 2))

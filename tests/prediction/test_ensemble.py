@@ -43,11 +43,15 @@ def test_the_same_model_twice_gives_the_same_ensemble(study):
 def test_plots_of_an_unseen_year_share_one_effect_a_draw(study, make_rows):
     draws = study.fits["hierarchical"].draws
     rows = make_rows(size=4)
-    rows = replace(rows, group=np.array([5, 5, 5, 6]), n_groups=5, x=np.array([[0.0], [1], [2], [0]]))
+    rows = replace(
+        rows, group=np.array([5, 5, 5, 6]), n_groups=5, x=np.array([[0.0], [1], [2], [0]])
+    )
     eta = predictive_logits(draws, rows, seed=1)
     np.testing.assert_allclose(eta[2] - eta[1], eta[1] - eta[0])
     z = (eta[[0, 3]] - draws["a_mu"]) / draws["a_sig"]
     assert stats.kstest(z[0], "norm").pvalue > 0.5
     assert abs(np.corrcoef(z)[0, 1]) < 0.1
-    np.testing.assert_array_equal(eta[1:2], predictive_logits(draws, rows.take(slice(1, 2)), seed=1))
+    np.testing.assert_array_equal(
+        eta[1:2], predictive_logits(draws, rows.take(slice(1, 2)), seed=1)
+    )
     assert not np.array_equal(eta, predictive_logits(draws, rows, seed=2))

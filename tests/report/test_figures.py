@@ -1,4 +1,3 @@
-import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -64,7 +63,7 @@ def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended):
         *("prior_predictive", "cv", "evidence", "recovery"),
     }
     for name, drawing in found.items():
-        words = drawn(pickle.loads(pickle.dumps(drawing())).plot())
+        words = drawn(drawing().plot())
         assert "SIMULATED" in words, name
         assert "† Failed its checks, so do not rely on it: unpooled." in words, name
         assert "unpooled †" in words or name == "rootogram", name

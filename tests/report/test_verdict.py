@@ -6,7 +6,9 @@ def verdict(study, **tables):
 
 
 def test_models_within_noise_are_not_told_apart_whatever_their_weights(study):
-    two = study.comparison.head(2).assign(model=["pooled_bb", "unpooled_bb"], weight_stacking=[1, 0])
+    two = study.comparison.head(2).assign(
+        model=["pooled_bb", "unpooled_bb"], weight_stacking=[1, 0]
+    )
     for gap, se, tied in ((-3, 0.1, True), (-9, 5, True), (-9, 4, False)):
         text = verdict(study, comparison=two.assign(elpd_diff=[0, gap], se_diff=[0, se]))
         assert ("cannot tell it apart from unpooled_bb" in text) == tied
@@ -26,7 +28,11 @@ def test_an_effect_is_given_in_its_own_units_with_any_doubt(study):
 
 
 def test_each_failed_check_is_named(study):
-    for column, words in (("pit_p", "LOO-PIT"), ("coverage_p", "90% intervals"), ("zeros_p", "no death")):
+    for column, words in (
+        ("pit_p", "LOO-PIT"),
+        ("coverage_p", "90% intervals"),
+        ("zeros_p", "no death"),
+    ):
         text = verdict(study, calibration=study.calibration.assign(**{column: 0.001}))
         assert words in text.split("The ensemble is not calibrated")[1]
 

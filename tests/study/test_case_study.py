@@ -34,7 +34,9 @@ def eight(hemlock):
 
 def slope(study, model):
     own = study.parameters.query("model == @model").set_index("parameter")
-    return own.loc["b_mu[tot_annual_pp]" if "b_mu[tot_annual_pp]" in own.index else "b[tot_annual_pp]"]
+    return own.loc[
+        "b_mu[tot_annual_pp]" if "b_mu[tot_annual_pp]" in own.index else "b[tot_annual_pp]"
+    ]
 
 
 def assert_clean(study):
@@ -62,7 +64,9 @@ def test_slopes(eight):
         assert list(slope(eight, model)[["mean", "sd"]]) == pytest.approx([mean, sd], abs=tolerance)
     pooled = eight.parameters.query("model == 'pooled_bb'").set_index("parameter")["mean"]
     assert pooled["rho"] == pytest.approx(0.355, abs=0.003)
-    assert pooled["b_per_unit[tot_annual_pp]"] == pytest.approx(pooled["b[tot_annual_pp]"] / 173.2120)
+    assert pooled["b_per_unit[tot_annual_pp]"] == pytest.approx(
+        pooled["b[tot_annual_pp]"] / 173.2120
+    )
 
 
 def test_the_mixtures_interval_covers_86_percent_of_plots(lecture, hemlock):
@@ -117,5 +121,5 @@ def test_species_without_deaths_get_a_finite_rate_below_the_average(public_data)
     spared = study.groups.query("died == 0")
     assert len(spared) == 26
     assert (spared["lower"] > 0).all()
-    assert (spared["median"] < spared["average"]).all()
+    assert (spared["rate"] < spared["average"]).all()
     assert "overdispersion cannot be checked without --plot" in str(study.verdict)

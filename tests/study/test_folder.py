@@ -108,7 +108,9 @@ def test_a_fault_while_writing_leaves_the_earlier_run(other, folder, monkeypatch
 
 
 @pytest.mark.parametrize("moves", [0, 5])
-def test_a_crash_while_moving_files_is_finished_by_the_next_reader(other, folder, monkeypatch, moves):
+def test_a_crash_while_moving_files_is_finished_by_the_next_reader(
+    other, folder, monkeypatch, moves
+):
     move, allowed = Path.replace, iter(range(moves))
 
     def crashing(source, target):

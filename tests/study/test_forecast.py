@@ -14,7 +14,10 @@ def test_new_rows_are_scaled_as_the_survey_was(study):
     new = pd.DataFrame({"year": [1998, 1998], "tot_annual_pp": [1000, 4000], "n": [7, 50]})
     table = study.predict(new)
     rain, draws = study.survey.covariates["tot_annual_pp"], thin(study.fits["unpooled"].draws, 1000)
-    p = expit(draws["a"][1] + draws["b"] * ((new[["tot_annual_pp"]].to_numpy() - rain.mean()) / rain.std()))
+    p = expit(
+        draws["a"][1]
+        + draws["b"] * ((new[["tot_annual_pp"]].to_numpy() - rain.mean()) / rain.std())
+    )
     own = table[table["model"] == "unpooled"]
     np.testing.assert_allclose(own["probability"], p.mean(axis=1))
     np.testing.assert_allclose(own["probability_upper"], np.quantile(p, 0.95, axis=1))
@@ -49,7 +52,9 @@ def test_an_unseen_year_is_weighted_by_leave_one_group_out(study, monkeypatch):
 
 def test_an_unseen_plot_is_less_certain_than_a_known_one():
     table = tsuga.simulate(seed=2, rows=120, groups=2, plots=12, plot_sd=1, rho=0, trees=30)
-    study = tsuga.run(tsuga.read_survey(table, plot="plot"), models="pooled", repair=False, progress=False)
+    study = tsuga.run(
+        tsuga.read_survey(table, plot="plot"), models="pooled", repair=False, progress=False
+    )
     rain = table["tot_annual_pp"].mean()
     new = study.predict(pd.DataFrame({"year": 1997, "plot": ["1", "new"], "tot_annual_pp": rain}))
     draws, rng = study.fits["pooled"].draws, np.random.default_rng(0)

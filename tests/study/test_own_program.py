@@ -41,7 +41,12 @@ def test_it_joins_the_comparison_and_is_repaired(own, table):
 def test_what_it_cannot_do_is_refused_by_name(own, tmp_path):
     own.save(tmp_path, report=False)
     loaded = tsuga.load(tmp_path)
-    for action in (lambda: loaded.predict(NEW), lambda: loaded.cross_validate("kfold"), loaded.bayes_factors, loaded.recover):
+    for action in (
+        lambda: loaded.predict(NEW),
+        lambda: loaded.cross_validate("kfold"),
+        loaded.bayes_factors,
+        loaded.recover,
+    ):
         with pytest.raises(tsuga.InputError, match="with hazard"):
             action()
     assert list(loaded.predict(NEW, models="pooled")["model"]) == ["pooled", "ensemble"]

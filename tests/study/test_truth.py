@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit
+from scipy.special import expit, logit
 
 import tsuga
 
@@ -23,7 +23,9 @@ def simulated(rho, timed, plots, size=500):
     )
     eta = (-2.5 if timed else 0) - 0.5 * np.log(table["dbh"]) + 0.4 * (table["soil"] == "sand")
     p = 1 - expit(-eta - plots * rng.normal(0, 0.5, 50)[table["plot"]]) ** table["years"]
-    table["died"] = rng.binomial(table["n"], rng.beta(p / rho - p, (1 - p) * (1 / rho - 1)) if rho else p)
+    table["died"] = rng.binomial(
+        table["n"], rng.beta(p / rho - p, (1 - p) * (1 / rho - 1)) if rho else p
+    )
     return table
 
 
@@ -33,7 +35,9 @@ def simulated(rho, timed, plots, size=500):
 def test_true_parameters_come_back(rho, timed, plots):
     options = {"interval": "years", "interval_unit": "years"} if timed else {}
     options |= {"plot": "plot"} if plots else {}
-    survey = tsuga.read_survey(simulated(rho, timed, plots), predictor=["log(dbh)", "soil"], **options)
+    survey = tsuga.read_survey(
+        simulated(rho, timed, plots), predictor=["log(dbh)", "soil"], **options
+    )
     name = "pooled_bb" if rho else "pooled"
     study = tsuga.run(survey, models=name, chains=2, draws=500, repair=False, progress=False)
     draws, (mean, sd) = study.fits[name].draws, np.array([(t.mean, t.sd) for t in survey.terms]).T
@@ -55,7 +59,7 @@ def test_the_annual_rate_comes_back_from_mixed_intervals():
     new = study.predict(pd.DataFrame({"year": [2020]}), horizon=10).set_index("model")
     assert new.loc["ensemble", "annual_rate"] == pytest.approx(0.02, abs=0.001)
     assert new.loc["ensemble", "probability"] == pytest.approx(1 - 0.98**10, abs=0.01)
-    assert study.groups["observed"].iloc[0] == pytest.approx(0.02, abs=0.002)
+    assert study.groups["observed"].iloc[0] == pytest.approx(0.02, abs=0.001)
     with pytest.raises(tsuga.InputError, match="horizon"):
         study.predict(pd.DataFrame({"year": [2020]}))
 
@@ -94,3 +98,12 @@ def test_thin_data_give_finite_answers_with_the_caveat(change, note):
     assert np.isfinite(study.comparison[["elpd_loo", "waic", "dic", "weight_stacking"]]).all().all()
     assert np.isfinite(study.parameters["mean"]).all()
     assert note in study.summary()
+
+
+def test_small_groups_rates_match_a_far_longer_run():
+    survey = tsuga.read_survey(tsuga.simulate(seed=4, rows=40, groups=10, rho=0, trees=3))
+    options = {"models": "hierarchical_intercept", "repair": False, "progress": False}
+    short, long = (tsuga.run(survey, draws=draws, **options) for draws in (500, 10_000))
+    draws = long.fits["hierarchical_intercept"].draws
+    deviation = logit(short.groups["rate"]) - logit(short.groups["average"])
+    np.testing.assert_allclose(deviation, (draws["a"] - draws["a_mu"]).mean(axis=1), atol=0.025)

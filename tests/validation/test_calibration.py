@@ -8,7 +8,7 @@ from tsuga.validation.checks import Checks, two_sided_p
 
 
 @pytest.mark.parametrize(("n", "p"), [(5, 0.02), (12, 0.3)])
-def test_checks_of_a_true_model_raise_alarms_at_their_stated_rate(n, p):
+def test_checks_of_a_true_model_rarely_raise_alarms_and_those_of_a_false_one_do(n, p):
     rng = np.random.default_rng(0)
     table = np.tile(stats.binom.pmf(np.arange(n + 1), n, p), (200, 1))
     alarms = []
@@ -17,7 +17,8 @@ def test_checks_of_a_true_model_raise_alarms_at_their_stated_rate(n, p):
         ps = [two_sided_p(*sums, step) for sums, step in zip(checks.sums, (1, 1, 0), strict=True)]
         alarms.append(np.array([stats.kstest(checks.pit, "uniform").pvalue, *ps]) < 0.05)
     assert np.mean(alarms, axis=0).max() < 0.075
-    assert np.mean(alarms, axis=0).min() > 0.005
+    wrong = Checks.of(table, rng.binomial(n, 3 * p, 200) * (rng.random(200) < 0.9), rng.random(200))
+    assert max(two_sided_p(*sums, 1) for sums in wrong.sums) < 0.01
 
 
 def test_expected_coverage_is_what_a_discrete_interval_holds():

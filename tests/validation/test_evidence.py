@@ -17,7 +17,12 @@ from tsuga.validation.evidence import marginal_likelihood
         ("pooled", {"terms": 0}, {}),
         ("unpooled_bb", {"timed": True}, {"rho": "beta(2, 5)"}),
         ("hierarchical_intercept", {"plots": 3}, {}),
-        ("hierarchical_bb", {"terms": 2}, {"scale": "half_cauchy(0.5)", "slope_mean": "normal(1, 1)"}),
+        ("hierarchical_intercept", {"terms": 0}, {"scale": "half_cauchy(0.5)"}),
+        (
+            "hierarchical_bb",
+            {"terms": 2},
+            {"scale": "half_normal(0.5)", "slope_mean": "normal(1, 1)"},
+        ),
     ],
 )
 def test_evidence_is_the_mean_likelihood_under_the_prior(

@@ -39,6 +39,9 @@ def test_repair_matches_integration_for_outliers_and_a_lone_row():
 def test_repaired_loo_matches_refits_of_every_cbpp_row(cbpp, pool, scipy_loglik):
     study = tsuga.run(cbpp, models="unpooled,hierarchical_intercept", progress=False)
     assert study.comparison["n_repaired"].min() > 0
+    # The usual MCSE formula runs low for antithetic draws, so the error is measured over seeds.
+    again = [tsuga.run(cbpp, models=list(study.fits), seed=s, progress=False) for s in (2, 3, 4, 5)]
+    seeds = pd.concat([each.pointwise["elpd_loo"] for each in (study, *again)], axis=1)
     for name, fit in study.fits.items():
 
         def brute_force(i, fit=fit):
@@ -49,9 +52,11 @@ def test_repaired_loo_matches_refits_of_every_cbpp_row(cbpp, pool, scipy_loglik)
 
         exact, error = np.array(pool.each(brute_force, range(56))).T
         ours = study.pointwise[study.pointwise["model"] == name]
-        error = np.hypot(error, ours["mcse"])
-        assert (np.abs(ours["elpd_loo"] - exact) < 4 * error + 0.02).all()
-        assert abs(ours["elpd_loo"].sum() - exact.sum()) < 3 * np.sqrt(np.sum(error**2))
+        runs = seeds.loc[ours.index]
+        own_error = np.maximum(ours["mcse"], runs.std(axis=1))
+        assert (np.abs(ours["elpd_loo"] - exact) < 4 * np.hypot(error, own_error)).all()
+        total_error = np.hypot(np.linalg.norm(error), runs.sum().std())
+        assert abs(ours["elpd_loo"].sum() - exact.sum()) < 3 * total_error
 
 
 def test_no_high_k_enters_a_default_comparison(study):

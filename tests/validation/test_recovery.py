@@ -45,7 +45,9 @@ def test_simulated_surveys_have_fresh_group_effects(separable):
     fit, rng = separable.fits["hierarchical_intercept"], np.random.default_rng(0)
     trials = np.bincount(fit.rows.group, fit.rows.trials)
     largest = fit.rows.group == trials.argmax()
-    rates = [recovery.simulate(fit, fit.rows, rng).died[largest].sum() / trials.max() for _ in range(200)]
+    rates = [
+        recovery.simulate(fit, fit.rows, rng).died[largest].sum() / trials.max() for _ in range(200)
+    ]
     spread = np.std(np.log(np.array(rates) / (1 - np.array(rates))))
     assert spread == pytest.approx(fit.draws["a_sig"].mean(), rel=0.3)
 

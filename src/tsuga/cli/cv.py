@@ -34,4 +34,4 @@ def execute(args: argparse.Namespace) -> None:
             **where,
         )
     print(cv_summary(table, study.record.context), flush=True)
-    save_again(study, args.folder)
+    save_again(study, args)

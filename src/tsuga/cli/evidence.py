@@ -15,4 +15,4 @@ def execute(args: argparse.Namespace) -> None:
     with workers(args) as where:
         table = study.bayes_factors(models=args.models, **where)
     print(evidence_summary(table, study.record.context), flush=True)
-    save_again(study, args.folder)
+    save_again(study, args)

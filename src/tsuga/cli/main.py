@@ -1,6 +1,8 @@
 """The `tsuga` command. Each subcommand imports its heavy libraries only when it runs."""
 
 import argparse
+import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -41,8 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Exit 2 is bad input, 1 another failure and 130 an interrupt."""
     argv = sys.argv[1:] if argv is None else argv
     args = _parser(argv).parse_args(argv)
-    # A plain `kill` must stop the samplers too, so it takes the same path as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return args.execute(args) or 0
     except (TsugaError, OSError) as error:
@@ -51,3 +51,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("tsuga: interrupted; earlier results are unchanged.", file=sys.stderr)
         return 130
+
+
+def script() -> int:
+    """`main` as a whole process, which may tune the interpreter as a library may not."""
+    # Imports make a million lasting objects, which the collector would search again and again,
+    # and once more at exit.
+    gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the pool shares out the cores
+    # A plain `kill` must stop the samplers too, so it takes the same path as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = main()
+    gc.freeze()
+    return status

@@ -38,4 +38,4 @@ def execute(args: argparse.Namespace) -> None:
     write_table(table, args.out)
     print(f"{forecast_summary(table, before.context)}\nSaved in {args.out}")
     if study.record is not before:  # it has gained the weights for unseen groups
-        save_again(study, args.folder)
+        save_again(study, args)

@@ -20,4 +20,4 @@ def execute(args: argparse.Namespace) -> None:
     with workers(args) as where:
         table = study.recover(surveys=args.surveys, scale=args.scale, models=args.models, **where)
     print(recovery_summary(table, study.record.context), flush=True)
-    save_again(study, args.folder)
+    save_again(study, args)

@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
     with workers(args) as where:
         study = run(survey, **where, **_options(args))
     print(study.summary(), flush=True)
-    study.save(args.out, report=not args.no_report)
+    study.save(args.out, not args.no_report, args.jobs)
     print(f"\nSaved in {args.out}" + ("" if args.no_report else "; open report.html there."))
     return 0
 

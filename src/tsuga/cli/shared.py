@@ -38,11 +38,11 @@ def workers(args: argparse.Namespace) -> Iterator["Where"]:
         yield {"jobs": args.jobs or threads, "executor": executor}
 
 
-def save_again(study: "Study", folder: Path) -> None:
+def save_again(study: "Study", args: argparse.Namespace) -> None:
     """Save new results into their run, and into its report if it has one."""
     from tsuga.study.folder import REPORT
 
-    study.save(folder, report=(folder / REPORT).exists())
+    study.save(args.folder, (args.folder / REPORT).exists(), args.jobs)
 
 
 def require_replaceable(path: Path, column: str, what: str) -> None:

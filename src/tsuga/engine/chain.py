@@ -4,15 +4,14 @@ import hashlib
 import logging
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from cmdstanpy import CmdStanModel, write_stan_json
+from cmdstanpy import CmdStanModel
 from cmdstanpy.utils import get_logger
 
 from tsuga.arrays import Floats
@@ -90,29 +89,29 @@ def _quietly() -> Iterator[None]:
 
 def run_chain(
     model: Model,
-    data: Mapping[str, Any],
-    scored: Mapping[str, Any] | None,
+    data: str,
+    scored: str | None,
     draws: int,
     effort: Effort,
     seed: int,
     chain: int,
 ) -> dict[str, Floats]:
-    """Every output variable, draws last. With `scored`, generated quantities use that data."""
+    """Every output variable, draws last. `data` is JSON; `scored` replaces it for the outputs."""
     program = _load(compile_models([model], 1, progress=False)[0])
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder, _quietly():
-        # cmdstanpy would keep its own copy of the data until the interpreter exits.
-        write_stan_json(f"{folder}/data.json", data)
+        file = Path(folder, "data.json")
+        file.write_text(data)
         try:
             fit = program.sample(
-                f"{folder}/data.json",
+                file,
                 chains=1,
                 chain_ids=[chain + 1],
                 iter_warmup=effort.warmup,
                 iter_sampling=draws * effort.thin,
                 thin=effort.thin,
                 adapt_delta=effort.adapt_delta,
-                adapt_init_phase=effort.warmup // 8,
-                adapt_metric_window=effort.warmup // 5,
+                adapt_init_phase=effort.warmup // 10,
+                adapt_metric_window=85,
                 show_progress=False,
                 refresh=10**6,
                 output_dir=folder,
@@ -121,13 +120,16 @@ def run_chain(
             )
             variables = fit.stan_variables()
             if scored is not None:
+                file.write_text(scored)
                 again = program.generate_quantities(
-                    scored, fit, seed=seed, gq_output_dir=f"{folder}/scored", sig_figs=_DIGITS
+                    file, fit, seed=seed, gq_output_dir=f"{folder}/scored", sig_figs=_DIGITS
                 )
                 variables |= again.stan_variables()
         except (RuntimeError, ValueError) as error:
             kind = EngineError if model.built_in else InputError
-            reason = str(error).split("Command and output files")[0].strip()
+            console = "".join(f.read_text(errors="replace") for f in Path(folder).glob("*out.txt"))
+            said = str(error).split("Command and output files")[0]
+            reason = said.removeprefix("Error during sampling:").strip() or console[-300:].strip()
             raise kind(f"Stan could not sample {model.name}. {reason}") from error
         stats = fit.method_variables()
     variables |= {name: stats[column][:, 0] for column, name in SAMPLE_STATS.items()}

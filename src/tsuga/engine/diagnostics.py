@@ -1,6 +1,8 @@
 """Whether a fit's draws can be trusted: ArviZ's R-hat and ESS, and divergences."""
 
+import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from tsuga.models.parameters import Draws
 
 RHAT_LIMIT = 1.01
 MEASURES = ("rhat", "ess_bulk", "ess_tail")
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Convergence:
         return [problem for problem, passed in checks.items() if not passed]
 
 
+def arviz() -> Any:
+    """ArviZ's functions on arrays. Threads that import it at once can see it half loaded."""
+    with _IMPORTING:
+        from arviz_stats.base import array_stats
+    return array_stats
+
+
 def _halves(chain: Floats) -> Floats:
     half = chain.shape[-1] // 2
     return chain[..., : 2 * half].reshape(-1, 2, half)
@@ -39,9 +49,7 @@ def _halves(chain: Floats) -> Floats:
 
 def diagnose(draws: Draws, chains: int) -> dict[str, Floats]:
     """Each parameter's MEASURES, on a last axis. A constant has none."""
-    from arviz_stats.base import array_stats
-
-    result = {}
+    array_stats, result = arviz(), {}
     for name, values in draws.items():
         varies = np.ptp(values, axis=-1) != 0
         result[name] = np.full((*values.shape[:-1], len(MEASURES)), np.nan)

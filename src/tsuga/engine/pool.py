@@ -39,6 +39,10 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # no thread that outlives the pool
+
+
 class Pool:
     """Runs tasks on an executor, and counts the fits for the progress display."""
 
@@ -48,7 +52,7 @@ class Pool:
         self._pending: set[Future[Any]] = set()
         self._lock = threading.RLock()
         self._stopped = False
-        self._bar: tqdm[Any] | None = None
+        self._bar: _Bar | None = None
 
     def submit(self, task: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         with self._lock:
@@ -75,14 +79,15 @@ class Pool:
                 future.result()
             return [future.result() for future in futures]
         finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+            # After a failure the other plans still wait on tasks, until `close` cancels those.
+            threads.shutdown(wait=sys.exception() is None, cancel_futures=True)
 
     def expect(self, fits: int) -> None:
         with self._lock:
             if self._bar is None:
                 # Redrawing suits a terminal; a log gets a line now and then.
                 pause = 0.1 if sys.stderr.isatty() else 10
-                self._bar = tqdm(
+                self._bar = _Bar(
                     total=fits,
                     desc="Fitting",
                     unit="fit",
@@ -145,6 +150,9 @@ class Workers:
         jobs = self.jobs or cores()
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
+            # A thread that tends a sampler needs the GIL often and briefly; 5 ms waits idle a core.
+            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(0.0002)
             executor = self.executor or stack.enter_context(ThreadPoolExecutor(jobs))
             pool = Pool(executor, jobs, self.executor is None, self.progress)
             stack.callback(pool.close)

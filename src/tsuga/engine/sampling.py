@@ -1,19 +1,20 @@
 """Fit one model: prepare, run the chains, check, and try harder if a check fails."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from tsuga.arrays import Floats
 from tsuga.engine.chain import SAMPLE_STATS, Effort, compile_models, run_chain, stan_version
-from tsuga.engine.diagnostics import diagnose
+from tsuga.engine.diagnostics import arviz, diagnose
 from tsuga.engine.fit import Fit, History
 from tsuga.engine.pool import Pool
 from tsuga.engine.settings import Sampler
-from tsuga.engine.stan_data import sampler_data, survey_data
+from tsuga.engine.stan_data import as_json, sampler_data, survey_data
 from tsuga.errors import EngineError, InputError
 from tsuga.models import parameters
 from tsuga.models.catalogue import Model
@@ -25,8 +26,8 @@ from tsuga.survey.rows import Rows
 
 APPROXIMATION_LIMIT = 0.01  # nats, at any kept draw
 # The built-in programs start out nearly standard normal, so a short warm-up is enough.
-EFFORTS = (Effort(250, 0.85, 1), Effort(1000, 0.96, 2), Effort(1500, 0.995, 4))
-_OWN_EFFORTS = (Effort(1000, 0.8, 1), *EFFORTS[1:])
+EFFORTS = (Effort(150, 0.8, 1), Effort(1000, 0.96, 2), Effort(1500, 0.995, 4))
+_WARMUP_WITH_PLOTS, _WARMUP_OF_OWN = 400, 1000
 _POINTWISE = ("loglik", "ppd_died")
 
 
@@ -47,17 +48,19 @@ class _Job:
         assert self.guide is not None
         return replace(self, nodes=Nodes.distinct(self.rows, self.guide.group))
 
-    def data(self, pointwise: bool) -> dict[str, Any]:
+    def data(self, pointwise: bool) -> str:
         data = survey_data(self.model, self.priors, self.rows, pointwise)
         if self.guide and self.nodes:
             data |= sampler_data(self.guide, self.nodes)
-        return data
+        return as_json(data)
 
 
 def prepare(pool: Pool, models: Sequence[Model]) -> None:
     """Compile side by side before the chains ask one by one. Remote workers compile their own."""
     if pool.local:
         compile_models(models, pool.jobs, pool.progress)
+        # ArviZ takes as long to import as the first chains take to run.
+        threading.Thread(target=arviz).start()
 
 
 def fit_model(
@@ -72,7 +75,9 @@ def fit_model(
     job = _Job(model, priors, rows, scored)
     if model.built_in:
         job = pool.call(job.guided)
-    for attempt, effort in enumerate(EFFORTS if model.built_in else _OWN_EFFORTS, start=1):
+    for attempt, effort in enumerate(EFFORTS, start=1):
+        least = _WARMUP_WITH_PLOTS * bool(rows.n_plots) if model.built_in else _WARMUP_OF_OWN
+        effort = replace(effort, warmup=max(effort.warmup, least))
         fit = _attempt(pool, job, sampler, effort, attempt)
         if not fit.history.approximation_error <= APPROXIMATION_LIMIT:
             job = job.exact()
@@ -85,9 +90,9 @@ def fit_model(
 
 def _attempt(pool: Pool, job: _Job, sampler: Sampler, effort: Effort, attempt: int) -> Fit:
     data = job.data(sampler.pointwise or not job.model.built_in)
-    scored = job.scored and survey_data(job.model, job.priors, job.scored, pointwise=True)
+    scored = None if job.scored is None else replace(job, rows=job.scored).data(pointwise=True)
     seed = derive(sampler.seed, job.model.name, attempt)
-    chain = partial(run_chain, job.model, data, scored or None, sampler.draws, effort, seed)
+    chain = partial(run_chain, job.model, data, scored, sampler.draws, effort, seed)
     return pool.call(_assemble, job, pool.map(chain, range(sampler.chains)), attempt)
 
 

@@ -1,5 +1,7 @@
 """The data block of the Stan programs."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -53,3 +55,8 @@ def sampler_data(guide: Laplace, nodes: Nodes) -> dict[str, Any]:
         "u_info": guide.plots.info,
         "anchor": guide.anchor + 1,
     }
+
+
+def as_json(data: Mapping[str, Any]) -> str:
+    """Written once for all the chains of a fit."""
+    return json.dumps(data, default=lambda array: array.tolist())

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import expit
 
 from tsuga.arrays import Floats, Ints
@@ -19,7 +20,7 @@ from tsuga.models.laplace import Laplace
 from tsuga.survey.rows import Rows
 
 _REACH = 7.0  # posterior sds that the probes cover
-_BUDGET = 0.004  # nats of error allowed at the probes, over all groups
+_TOLERANCE = 0.003  # nats at the probes, for a group; less with many, whose errors add up
 _FEWEST = 8  # rows in a group worth compressing
 _CHUNK = 4096  # rows compressed at a time, which bounds memory
 
@@ -58,8 +59,6 @@ def _probes(fit: Laplace, g: int, model: Model) -> tuple[Floats, Floats | None]:
 
 def _reduce(loglik: Floats, weight: Floats, tolerance: float) -> Floats:
     """Weights, mostly zero, that give the same totals at the probes; or the old ones."""
-    from scipy.optimize import nnls
-
     total = weight @ loglik
     # A probe far below the best is one that the sampler will not visit.
     basis = loglik / (1 + ((total.max() - total) / 25) ** 2)
@@ -98,7 +97,7 @@ def compress(model: Model, rows: Rows, fit: Laplace) -> Nodes:
     sizes = np.bincount(fit.group[distinct.index])
     if rows.plot is not None or sizes.max(initial=0) < _FEWEST:
         return distinct
-    tolerance = _BUDGET / np.sqrt(np.count_nonzero(sizes >= _FEWEST))
+    tolerance = _TOLERANCE / np.sqrt(1 + np.count_nonzero(sizes >= _FEWEST) / 8)
     parts = []
     for g, members in enumerate(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])):
         nodes = Nodes(distinct.index[members], distinct.weight[members], exact=True)

@@ -137,7 +137,7 @@ def _calibration(faults: list[str]) -> str:
 def _leaning_on_priors(tables: Tables) -> list[str]:
     comparison, sensitivity = tables["comparison"], tables["sensitivity"]
     notable = comparison.loc[comparison["weight_stacking"] >= NOTABLE_WEIGHT, "model"]
-    moved = sensitivity["model"].isin(notable) & (sensitivity["diagnosis"] != "data decide")
+    moved = sensitivity["model"].isin(notable) & sensitivity["diagnosis"].str.startswith("prior")
     return list(dict.fromkeys(sensitivity.loc[moved, "parameter"]))
 
 

@@ -54,7 +54,7 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"Cannot write in {nearest}. Choose another folder for the results.")
 
 
-def save(record: Record, folder: Path, report: bool) -> Record:
+def save(record: Record, folder: Path, report: bool, jobs: int) -> Record:
     """Write the run, keeping any further results that the folder holds for this same run."""
     require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ def save(record: Record, folder: Path, report: bool) -> Record:
             if report:
                 from tsuga.study.pictures import write_report
 
-                write_report(record, staging)
+                write_report(record, staging, jobs)
             files = transaction.files_under(staging)
             if taken := [f for f in files if f not in old["files"] and (folder / f).exists()]:
                 raise InputError(f"{folder / taken[0]} was not written by tsuga. Move it away.")

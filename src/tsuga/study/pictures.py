@@ -12,6 +12,7 @@ import pandas as pd
 from plotnine import ggplot
 
 from tsuga.engine.fit import Fit
+from tsuga.engine.forks import run_forked
 from tsuga.errors import InputError
 from tsuga.models.catalogue import require_built_in
 from tsuga.prediction.ensemble import Ensemble
@@ -32,7 +33,7 @@ _MOST_TREES = 1000
 
 @dataclass(frozen=True)
 class Drawing:
-    """One figure's function and the small tables that it needs, fit to send to another process."""
+    """One figure's function and the small tables that it needs."""
 
     draw: Draw
     tables: Tables
@@ -40,9 +41,6 @@ class Drawing:
 
     def plot(self) -> ggplot:
         return self.draw(self.tables, self.context)
-
-    def save(self, stem: Path) -> None:
-        save_figure(self.plot(), stem)
 
 
 def drawings(record: Record) -> dict[str, Callable[[], Drawing]]:
@@ -105,13 +103,16 @@ def ensemble_figure(
     return _ensemble(record, variable, groups, trees).plot()
 
 
-def write_report(record: Record, folder: Path) -> None:
+def write_report(record: Record, folder: Path, jobs: int = 1) -> None:
     """Write figures/NAME.png, figures/NAME.pdf and report.html."""
     (folder / "figures").mkdir(parents=True, exist_ok=True)
-    images = {}
-    for name, drawing in drawings(record).items():
-        drawing().save(folder / "figures" / name)
-        images[name] = (folder / "figures" / f"{name}.png").read_bytes()
+    found = drawings(record)
+
+    def save(name: str) -> None:
+        save_figure(found[name]().plot(), folder / "figures" / name)
+
+    run_forked([partial(save, name) for name in found], jobs)
+    images = {name: (folder / "figures" / f"{name}.png").read_bytes() for name in found}
     terms = [term.name for term in record.survey.terms]
     histories = {name: fit.history for name, fit in record.fits.items()}
     page = report_page(record.tables, record.context, images, terms, histories)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 import pandas as pd
 
 from tsuga.engine.fit import Fit
-from tsuga.engine.pool import Where, Workers
+from tsuga.engine.pool import Where, Workers, cores
 from tsuga.errors import InputError
 from tsuga.models.catalogue import require_built_in, split_names
 from tsuga.prediction.ensemble import Ensemble
@@ -91,9 +91,11 @@ class Study:
 
         return notebook_summary(self._record.tables, self._record.context)
 
-    def save(self, folder: str | PathLike[str], report: bool = True) -> None:
+    def save(
+        self, folder: str | PathLike[str], report: bool = True, jobs: int | None = None
+    ) -> None:
         """Write the run; `report=False` skips the figures and report.html."""
-        self._record = folders.save(self._record, Path(folder), report)
+        self._record = folders.save(self._record, Path(folder), report, jobs or cores())
         self._folder = Path(folder)
 
     def predict(

@@ -16,6 +16,7 @@ from tsuga.models.family import draw_deaths
 from tsuga.prediction.counts import QUANTILES
 from tsuga.prediction.ensemble import Ensemble
 from tsuga.seeds import stream
+from tsuga.study.groups import crude_rates
 from tsuga.survey import Survey
 from tsuga.survey.rows import Rows
 from tsuga.survey.wording import listing
@@ -127,11 +128,11 @@ def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:
     """Crude (annual) rates, by level or in bins that hold equal shares of a group's rows."""
     rank = seen.groupby("group")["value"].rank(pct=True)
     bins = seen["value"] if discrete else np.ceil(rank * _BINS)
-    totals = seen[["value", "share", "years"]].mul(seen["trials"], axis=0)
-    sums = totals.assign(trials=seen["trials"], group=seen["group"], bin=bins)
-    sums = sums.groupby(["group", "bin"], as_index=False).sum()
-    value, share, years = (sums[name] / sums["trials"] for name in totals)
-    return sums[["group", "trials"]].assign(value=value, share=1 - (1 - share) ** (1 / years))
+    cells = seen.assign(bin=bins, value=seen["value"] * seen["trials"]).groupby(["group", "bin"])
+    sums = cells[["trials", "value"]].sum().reset_index("group").reset_index(drop=True)
+    columns = (seen[name].to_numpy() for name in ("share", "trials", "years"))
+    rates = crude_rates(cells.ngroup().to_numpy(), *columns)
+    return sums.assign(value=sums["value"] / sums["trials"], share=rates)
 
 
 def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 1000) -> pd.DataFrame:

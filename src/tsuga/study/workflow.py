@@ -16,7 +16,9 @@ from tsuga.errors import InputError
 from tsuga.models.catalogue import Model
 from tsuga.prediction.ensemble import Ensemble
 from tsuga.study import estimates
+from tsuga.study.effects import effect_table
 from tsuga.study.forecast import predict_in_pool
+from tsuga.study.groups import group_table
 from tsuga.study.record import Provenance, Record
 from tsuga.study.request import Options, Request
 from tsuga.study.study import Study
@@ -96,8 +98,8 @@ def _tables(pool: Pool, survey: Survey, loos: Sequence[Loo], seed: int) -> dict[
     tables = {
         "comparison": comparison,
         "pointwise": pointwise,
-        "groups": estimates.group_table(built_in, survey),
-        "effects": estimates.effect_table(built_in, weights, survey),
+        "groups": group_table(built_in, survey),
+        "effects": effect_table(built_in, weights, survey),
         "predictions": predict_in_pool(pool, ensemble, survey.rows),
         **calibrate(pool, loos, seed),
         "parameters": pd.concat([part.result() for part in summaries], ignore_index=True),
