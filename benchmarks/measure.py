@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 
@@ -27,17 +28,18 @@ def measure(command, environment=None, patience=float("inf")):
             words, stdout=output, stderr=errors, env=os.environ | (environment or {})
         )
         root = psutil.Process(process.pid)
-        while process.poll() is None and time.perf_counter() - start < patience:
+        waiter = threading.Thread(target=process.wait)  # wakes at the exit, where polling would lag
+        waiter.start()
+        while waiter.is_alive() and time.perf_counter() - start < patience:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in _family(root)))
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
-        seconds, finished = time.perf_counter() - start, process.poll() is not None
+            waiter.join(0.2)
+        seconds, finished = time.perf_counter() - start, not waiter.is_alive()
         if not finished:
             for member in _family(root):
                 with contextlib.suppress(psutil.Error):
                     member.kill()
-            process.wait()
+            waiter.join()
         elif process.returncode:
             errors.seek(0)
             raise SystemExit(f"{' '.join(words)} failed:\n{errors.read()[-2000:]}")

@@ -51,10 +51,10 @@ class Bench:
         self.seconds[work, tool] = result.seconds
         more = "" if result.finished else "> "
         cells = [work, tool, f"{more}{result.seconds:.1f}", f"{more}{result.megabytes:,.0f}"]
-        if checks:
-            cells += ["{ess_bulk_min:,.0f} / {rhat_max:.3f} / {divergences}".format_map(checks)]
+        form = "{ess_bulk_min:,.0f} / {rhat_max:.3f} / {divergences}"
+        cells.append(form.format_map(checks) if checks else "")
         ratio = f"{more}{result.seconds / self.seconds[against]:.1f}" if against else ""
-        print("| " + " | ".join([*cells, ""][:5] + [ratio]) + " |", flush=True)
+        print("| " + " | ".join([*cells, ratio]) + " |", flush=True)
 
     def ours(self, work, arguments, environment=None, repeats=1, against=None):
         out = self.folder / work
@@ -169,9 +169,7 @@ def main():
         if "features" in args.parts:
             features(bench, data, run)
     psis = psis_times()
-    print(
-        f"\nPSIS alone: {psis['tsuga']:.3f} s, {psis['arviz'] / psis['tsuga']:.1f} times ArviZ's speed"
-    )
+    print(f"\nPSIS alone: {psis['tsuga']:.3f} s, ArviZ's ratio {psis['arviz'] / psis['tsuga']:.1f}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -53,18 +53,28 @@ def compile_models(models: Sequence[Model], jobs: int, progress: bool) -> list[P
     return executables([program_file(model) for model in models], jobs, progress)
 
 
+class _Program(CmdStanModel):
+    """Asks the executable about itself once. cmdstanpy would start a process for each chain."""
+
+    @cached_property
+    def _info(self) -> dict[str, str]:
+        return super().exe_info()
+
+    def exe_info(self) -> dict[str, str]:
+        return self._info
+
+
 @cache
-def _load(executable: Path) -> CmdStanModel:
-    return CmdStanModel(exe_file=executable)
+def _open(executable: Path) -> _Program:
+    return _Program(exe_file=executable)
+
+
+def _load(model: Model) -> _Program:
+    return _open(compile_models([model], 1, progress=False)[0])
 
 
 def stan_version(model: Model) -> str:
-    return _version(compile_models([model], 1, progress=False)[0])
-
-
-@cache
-def _version(executable: Path) -> str:
-    info = _load(executable).exe_info()
+    info = _load(model).exe_info()
     return ".".join(info[f"stan_version_{part}"] for part in ("major", "minor", "patch"))
 
 
@@ -97,7 +107,7 @@ def run_chain(
     chain: int,
 ) -> dict[str, Floats]:
     """Every output variable, draws last. `data` is JSON; `scored` replaces it for the outputs."""
-    program = _load(compile_models([model], 1, progress=False)[0])
+    program = _load(model)
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder, _quietly():
         file = Path(folder, "data.json")
         file.write_text(data)

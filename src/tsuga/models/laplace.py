@@ -38,7 +38,7 @@ class Site:
 class Laplace:
     group: Ints  # each row's line of `beta`; all zero under complete pooling
     beta: Floats  # (groups, 1 + terms): intercept, then slopes
-    covariance: Floats  # of each line of `beta`
+    covariance: Floats  # of each line of `beta`, were a learnt tau twice its estimate
     intercepts: Site  # each group's logit at `x_bar`
     x_bar: Floats
     slopes: Site  # shaped like Stan's `b`
@@ -173,7 +173,7 @@ def approximate(
     return Laplace(
         group=group,
         beta=beta,
-        covariance=fit.covariance,
+        covariance=_solve(hessian, shift, tau * (1 + learnt), mean, sd).covariance,
         intercepts=Site(_ratio(shift[:, 0], a_info), a_info),
         x_bar=_ratio(hessian[:, 0, 1:], a_info[:, None]),
         slopes=slopes,
