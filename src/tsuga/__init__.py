@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tsuga.criteria.information import deviance, entropy, kl_divergence
     from tsuga.errors import EngineError, InputError, TsugaError
     from tsuga.study.batch import run_by
-    from tsuga.study.datasets import simulated_survey
+    from tsuga.study.datasets import example_survey, simulated_survey
     from tsuga.study.simulation import simulate
     from tsuga.study.study import Study, load
     from tsuga.study.workflow import run
@@ -25,6 +25,7 @@ __all__ = [
     "TsugaError",
     "deviance",
     "entropy",
+    "example_survey",
     "kl_divergence",
     "load",
     "read_survey",
@@ -38,7 +39,7 @@ _HOMES = {
     "criteria.information": ("deviance", "entropy", "kl_divergence"),
     "errors": ("EngineError", "InputError", "TsugaError"),
     "study.batch": ("run_by",),
-    "study.datasets": ("simulated_survey",),
+    "study.datasets": ("example_survey", "simulated_survey"),
     "study.simulation": ("simulate",),
     "study.study": ("Study", "load"),
     "study.workflow": ("run",),

@@ -75,3 +75,13 @@ def test_a_named_cmdstan_that_is_unfit_is_refused(tmp_path, monkeypatch, makefil
     with pytest.raises(EngineError, match=f"{message}.*Set CMDSTAN"):
         toolchain().version()
     assert not cache_folder().exists()
+
+
+def test_sampling_does_not_change_the_compile_settings(tmp_path, monkeypatch):
+    monkeypatch.delenv("STAN_NUM_THREADS", raising=False)
+    tools = Toolchain(tmp_path, managed=False)
+    before = tools.settings()
+    monkeypatch.setenv("STAN_NUM_THREADS", "1")
+    assert tools.settings() == before
+    monkeypatch.setenv("STAN_THREADS", "true")
+    assert tools.settings() != before

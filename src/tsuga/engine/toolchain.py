@@ -18,7 +18,8 @@ from tsuga.errors import EngineError
 CONDA_VERSION = "2.39"
 OLDEST_VERSION = (2, 37)  # cmdstanpy 2 refuses older ones
 
-_COMPILER_SETTING = re.compile("CXX|CPPFLAGS|LDFLAGS|LDLIBS|STAN_|TBB_")
+# cmdstanpy sets STAN_NUM_THREADS whenever it samples, and no compiler reads it.
+_COMPILER_SETTING = re.compile("CXX|CPPFLAGS|LDFLAGS|LDLIBS|STAN_(?!NUM_THREADS)|TBB_")
 _INSTALLER = Path(__file__).with_name("conda.py")
 
 

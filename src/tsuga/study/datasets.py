@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tsuga.errors import TsugaError
+from tsuga.survey import Survey, read_survey
 
 DATA = Path(__file__).parent.parent / "data"
 
@@ -16,6 +17,14 @@ CASE_STUDY_SHA256 = "024a3223fa5401bbd925856a014bd76c7e7408863cc47b4d17f593664c3
 def simulated_survey() -> Path:
     """The bundled survey. It is simulated: no row describes a real plot."""
     return (DATA / "simulated_survey.csv").resolve()
+
+
+def example_survey(folder: str | Path = "data") -> Survey:
+    """The real hemlocks if they have been downloaded to `folder`, else the simulated survey."""
+    real = Path(folder) / "treedata.csv"
+    if real.exists():
+        return read_survey(real, species="Tsuga canadensis")
+    return read_survey(simulated_survey())
 
 
 def case_study_file(url: str = CASE_STUDY_URL, folder: str | Path = "data") -> Path:
