@@ -46,7 +46,11 @@ def test_the_data_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, plots = np.random.default_rng(0), tsuga.simulate(rows=40, groups=2)
     plots.assign(species="Tsuga").to_csv("plots.csv", index=False)
-    shared = {"site": ["a", "b"] * 20, "rain": plots["tot_annual_pp"], "soil": rng.choice(["x", "y"], 40)}
+    shared = {
+        "site": ["a", "b"] * 20,
+        "rain": plots["tot_annual_pp"],
+        "soil": rng.choice(["x", "y"], 40),
+    }
     pd.DataFrame(shared | {"alive": 3, "planted": 5}).to_excel("plots.xlsx", index=False)
     stems = {"status_now": rng.choice(["A", "DS", "DC"], 40), "status_before": ["A", "AU"] * 20}
     stems |= {"sp": shared["site"], "dbh": shared["rain"], "days": 365}

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tsuga.engine import toolchain as module
-from tsuga.engine.toolchain import cache_folder, locate, toolchain
+from tsuga.engine.toolchain import Toolchain, cache_folder, locate, toolchain
 from tsuga.errors import EngineError
 
 INSTALLER = """

@@ -55,3 +55,11 @@ def test_plots_of_an_unseen_year_share_one_effect_a_draw(study, make_rows):
         eta[1:2], predictive_logits(draws, rows.take(slice(1, 2)), seed=1)
     )
     assert not np.array_equal(eta, predictive_logits(draws, rows, seed=2))
+
+
+def test_very_large_rows_are_simulated_beside_small_ones(study, make_rows):
+    rows = replace(make_rows(size=3), trials=np.array([100_000, 10, 5000]))
+    table = Ensemble.of([certain(study.fits["pooled"], "sure", 0.3)], np.ones(1), 1).predict(rows)
+    exact = stats.binom(rows.trials, 0.3)
+    for column, expected in (("lower", exact.ppf(0.05)), ("mean", exact.mean())):
+        np.testing.assert_allclose((table[column][:3] - expected) / exact.std(), 0, atol=0.08)

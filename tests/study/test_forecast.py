@@ -44,6 +44,9 @@ def test_an_unseen_year_is_weighted_by_leave_one_group_out(study, monkeypatch):
     assert "unpooled_bb" in unseen.loc["ensemble", "note"]
     assert "leave-one-group-out" in unseen.loc["ensemble", "note"]
 
+    study.predict(new, models=SOME[0], progress=False)
+    assert set(study.cv["model"]) == set(weights.index)
+
     monkeypatch.delattr(cross_validation, "cross_validate")
     pd.testing.assert_frame_equal(study.predict(new, models=SOME), table)
     draws = study.predict_draws(new, models=SOME)

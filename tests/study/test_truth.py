@@ -107,3 +107,16 @@ def test_small_groups_rates_match_a_far_longer_run():
     draws = long.fits["hierarchical_intercept"].draws
     deviation = logit(short.groups["rate"]) - logit(short.groups["average"])
     np.testing.assert_allclose(deviation, (draws["a"] - draws["a_mu"]).mean(axis=1), atol=0.025)
+
+
+def test_a_survey_with_no_deaths_gives_a_small_finite_rate():
+    survey = tsuga.read_survey(tsuga.simulate(rows=30, groups=3).assign(died=0))
+    study = tsuga.run(survey, models="unpooled,hierarchical_bb", draws=400, progress=False)
+    assert study.groups.query("model == 'hierarchical_bb'")["median"].between(1e-4, 0.1).all()
+    assert np.isfinite(study.comparison["elpd_loo"]).all()
+    assert "No tree died" in study.summary()
+
+
+def test_one_row_is_refused():
+    with pytest.raises(tsuga.InputError, match="one row"):
+        tsuga.run(tsuga.read_survey(tsuga.simulate(rows=1, groups=1), predictor="none"))

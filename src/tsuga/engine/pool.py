@@ -111,8 +111,10 @@ class Pool:
         for future in list(self._pending):
             future.cancel()
         # A task may be about to start its sampler, so look again until all have ended.
-        while self.local and (running := [f for f in list(self._pending) if not f.done()]):
+        while running := [future for future in list(self._pending) if not future.done()]:
             _kill_samplers()
+            if not self.local:  # another's executor may never answer
+                break
             wait(running, timeout=0.05)
 
 

@@ -7,11 +7,14 @@ import numpy as np
 from tsuga.arrays import Floats, Ints
 from tsuga.engine.fit import Fit
 from tsuga.models import parameters
-from tsuga.models.family import count_table
+from tsuga.models.family import count_table, draw_deaths
 from tsuga.prediction.unseen import predictive_logits
+from tsuga.seeds import stream
 from tsuga.survey.rows import Rows
 
 QUANTILES = {"median": 0.5, "lower": 0.05, "upper": 0.95}
+# A sum takes a step for every possible count, so a row with more trees than this is simulated.
+_MOST_SUMMED, _REPEATS = 1000, 20
 
 
 def table_rows(rows: Rows, n_draws: int) -> int:
@@ -26,13 +29,28 @@ def table_blocks(rows: Rows, n_draws: int) -> Iterator[slice]:
 
 def death_table(fit: Fit, rows: Rows, seed: int, weights: Floats | None = None) -> Floats:
     """One model's predictive distribution; `weights` (rows, draws) reweights its posterior."""
-    if not fit.emitted:
-        eta = predictive_logits(fit.draws, rows, seed)
-        return count_table(eta, rows, fit.draws.get("rho"), weights)
-    died = fit.emitted_at("ppd_died", rows).astype(np.int64)
-    table = np.zeros((len(rows), died.max() + 1))
-    share = 1 / fit.n_draws if weights is None else weights
-    np.add.at(table, (np.arange(len(rows))[:, None], died), share)
+    if fit.emitted:
+        return _histogram(fit.emitted_at("ppd_died", rows).astype(np.int64), weights)
+    eta, rho = predictive_logits(fit.draws, rows, seed), fit.draws.get("rho")
+    large = rows.trials > _MOST_SUMMED
+    if not large.any():
+        return count_table(eta, rows, rho, weights)
+    weights = np.full(eta.shape, 1 / fit.n_draws) if weights is None else weights
+    table = np.zeros((len(rows), rows.trials.max() + 1))
+    if not large.all():
+        summed = count_table(eta[~large], rows.take(~large), rho, weights[~large])
+        table[~large, : summed.shape[1]] = summed
+    rng = stream(seed, "large rows", rows.line[0])
+    died = [draw_deaths(eta[large], rows.take(large), rho, rng) for _ in range(_REPEATS)]
+    simulated = _histogram(np.hstack(died), np.tile(weights[large], _REPEATS) / _REPEATS)
+    table[large, : simulated.shape[1]] = simulated
+    return table
+
+
+def _histogram(died: Ints, weights: Floats | None) -> Floats:
+    table = np.zeros((len(died), died.max() + 1))
+    share = 1 / died.shape[1] if weights is None else weights
+    np.add.at(table, (np.arange(len(died))[:, None], died), share)
     return table
 
 

@@ -18,7 +18,7 @@ from tsuga.seeds import stream
 from tsuga.survey.rows import Rows
 
 NAME = "ensemble"
-DRAWS = 1000  # of each posterior; deaths given a draw are summed exactly, not simulated
+DRAWS = 1000  # of each posterior
 
 
 def mixture_draws(draws: Sequence[Floats], weights: Floats) -> Floats:

@@ -82,8 +82,9 @@ def run_by(
             if isinstance(request := requests[value], InputError):
                 raise request
             study = _study(pool, *request, folder / folder_name(value), report)
-        except TsugaError as error:
-            return line | {"status": "failed", "folder": "", "account": "", "warning": str(error)}
+        except Exception as error:  # whatever befalls one study must not cost the others
+            reason = str(error) if isinstance(error, TsugaError) else repr(error)
+            return line | {"status": "failed", "folder": "", "account": "", "warning": reason}
         return line | _line(study)
 
     with Workers(jobs, executor, progress).pool() as pool:

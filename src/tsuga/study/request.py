@@ -15,6 +15,7 @@ from tsuga.errors import InputError
 from tsuga.models.catalogue import MODELS, Model, choose_models
 from tsuga.models.priors import PriorChoice, Priors, choose_priors
 from tsuga.prediction import ensemble
+from tsuga.prediction.density import first_rows
 from tsuga.survey import Survey
 
 MOST_EMITTED = 50_000_000  # rows x draws that Stan may write for one model
@@ -64,6 +65,9 @@ class Request:
 
     def _require_feasible(self, survey: Survey) -> None:
         rows, draws = survey.rows, self.sampler.chains * self.sampler.draws
+        if len(first_rows(rows)) < 2:
+            unit = "row" if rows.plot is None else "plot"
+            raise InputError(f"The survey has one {unit}, and leaving one out needs two or more.")
         if (rows.n_groups * (1 + rows.x.shape[1]) + rows.n_plots) * draws > MOST_VALUES:
             raise InputError(
                 f"The draws of one model would exceed {MOST_VALUES:,} numbers. Use fewer groups, "

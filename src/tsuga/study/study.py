@@ -232,7 +232,10 @@ class Study:
             return known, None
         able = cross_validation.able_to_predict(fits, unseen_groups=True)
         names = [fit.model.name for fit in able]
-        scores = tables["cv"].query("scheme == 'group'") if "cv" in tables else None
-        if scores is None or set(scores["model"]) != set(names):
-            scores = self.cross_validate("group", models=names, **where)
+        saved = tables.get("cv", pd.DataFrame(columns=["scheme", "model"]))
+        scores = saved[saved["scheme"] == "group"]
+        if set(scores["model"]) != set(names):
+            # Scores of a few models must not replace those of others.
+            keeper = self if set(scores["model"]) < set(names) else Study(self._record)
+            scores = keeper.cross_validate("group", models=names, **where)
         return known, Ensemble.of(able, listed_weights(scores, able), seed)
