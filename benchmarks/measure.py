@@ -3,12 +3,15 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from dataclasses import dataclass
 
 import psutil
+
+TSUGA = [sys.executable, "-m", "tsuga"]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
-from measure import measure
+from kinds import time_kinds
+from measure import TSUGA, measure
 from psis import psis_times
 
 import tsuga
@@ -24,7 +25,6 @@ from tsuga.engine.toolchain import toolchain
 from tsuga.study.datasets import case_study_file
 
 HERE = Path(__file__).parent
-TSUGA = [sys.executable, "-m", "tsuga"]
 FOUR = "--models pooled,unpooled,hierarchical_intercept,hierarchical --priors lecture"
 SAME_WORK = f"{FOUR} --no-report --no-repair".split()
 SCBI = {
@@ -147,11 +147,15 @@ def features(bench, data, run):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="treedata.csv (default: download it)")
-    parser.add_argument("--parts", default="sizes,features", help="besides the core comparison")
+    parser.add_argument("--kinds", action="store_true", help="time each kind of model instead")
+    parser.add_argument("--quick", action="store_true", help="only the hemlock rows")
     parser.add_argument(
         "--patience", type=float, default=1.2, help="stop a peer at this multiple of the target"
     )
     args = parser.parse_args()
+    if args.kinds:
+        with tempfile.TemporaryDirectory() as folder:
+            return time_kinds(Path(folder))
     data = (args.data or case_study_file()).resolve()
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("bambi", "nutpie", "arviz", "cmdstanpy")
@@ -164,9 +168,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), {"baseline": 10 * args.patience, "Bambi": 5 * args.patience})
         run = core(bench, data)
-        if "sizes" in args.parts:
+        if not args.quick:
             sizes(bench, data)
-        if "features" in args.parts:
             features(bench, data, run)
     psis = psis_times()
     print(f"\nPSIS alone: {psis['tsuga']:.3f} s, ArviZ's ratio {psis['arviz'] / psis['tsuga']:.1f}")

@@ -55,7 +55,8 @@ def ranks(pool, model, design, replicate):
     truth = parameters.draw_prior(model, priors, design, 1, rng)
     died = draw_deaths(parameters.logits(truth, design), design, truth.get("rho"), rng)
     rows = replace(design, died=died[:, 0])
-    fit = fit_model(pool, model, priors, rows, Sampler(replicate, chains=1, draws=500))
+    # The first attempt alone is the stricter test, and one short chain often fails R-hat by chance.
+    fit = fit_model(pool, model, priors, rows, Sampler(replicate, chains=1, draws=400), attempts=1)
     draws = parameters.thin(fit.draws, RANKS)
     below = [(draws[name] < value).sum(axis=-1).ravel() for name, value in truth.items()]
     below.append(
@@ -89,7 +90,7 @@ def false_alarms(pool, name, replicates):
         rows = simulate(fitted, survey.rows, stream(replicate, "alarm"))
         again = tsuga.read_survey(table.assign(died=rows.died))
         models = [name, "pooled", "pooled_bb"]
-        request = Request.of(again, models=models, seed=replicate, chains=2, draws=500)
+        request = Request.of(again, models=models, seed=replicate, chains=2, draws=1000)
         verdict = analyse(pool, again, request).verdict
         return not verdict.calibrated or name in verdict.overdispersed
 

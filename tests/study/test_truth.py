@@ -1,5 +1,7 @@
 """Surveys simulated here, without the package's help, give back their parameters."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,7 +79,8 @@ def test_flat_priors_agree_with_statsmodels(name):
     ours = study.parameters[study.parameters["parameter"].str.startswith("b_per_unit")]
     np.testing.assert_allclose((ours["mean"] - glm.params[:2]) / glm.bse[:2], 0, atol=0.1)
     np.testing.assert_allclose(ours["sd"], glm.bse[:2], rtol=0.06)
-    low, high = (float(f"{end:.3g}") for end in table["dbh"].quantile([0.25, 0.75]))
+    low, high = map(float, re.findall(r"[\d.]+", study.effects["change"][0]))
+    assert [low, high] == pytest.approx(list(table["dbh"].quantile([0.25, 0.75])), abs=0.6)
     assert study.effects["median"][0] == pytest.approx((high / low) ** glm.params[0], rel=0.005)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.interpolate import BSpline, CubicSpline
+from statsmodels.api import OLS, add_constant
 
 from tsuga.errors import InputError
 from tsuga.survey import read_survey
@@ -43,8 +44,10 @@ def test_terms(plots, term, names, kinds, columns):
     survey = read_survey(plots, predictor=term)
     expected = np.column_stack(columns(plots))
     assert [(t.name, t.kind) for t in survey.terms] == list(zip(names, kinds, strict=True))
-    np.testing.assert_allclose(survey.rows.x, standardised(expected), atol=1e-12)
     np.testing.assert_allclose([t.mean for t in survey.terms], expected.mean(axis=0))
+    if ":" in names[-1]:  # an interaction is what its main effects leave unexplained
+        expected[:, -1] = OLS(expected[:, -1], add_constant(expected[:, :-1])).fit().resid
+    np.testing.assert_allclose(survey.rows.x, standardised(expected), atol=1e-12)
 
 
 def test_b_spline_matches_scipy(plots):

@@ -217,3 +217,9 @@ def test_imports_stay_light(plots, write):
         "tsuga.survey.read_survey(sys.argv[1]); assert not {'formulaic', 'scipy'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code, write(plots.to_csv())], check=True)
+
+
+def test_a_plot_label_in_several_groups_is_noted():
+    table = pd.DataFrame({"n": 5, "died": 1, "year": [1, 1, 2, 2], "plot": list("abac")})
+    survey = read_survey(table, predictor="none", plot="plot")
+    assert any(note.startswith("1 plot label found in more than one year") for note in survey.notes)

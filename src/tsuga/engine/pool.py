@@ -39,6 +39,11 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def task_size(rows: int) -> int:
+    """Rows to a task. It ignores the number of cores, so that results do too."""
+    return max(768, rows // 32)
+
+
 class _Bar(tqdm):  # type: ignore[type-arg]
     monitor_interval = 0  # no thread that outlives the pool
 

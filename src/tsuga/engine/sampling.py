@@ -70,12 +70,13 @@ def fit_model(
     rows: Rows,
     sampler: Sampler,
     scored: Rows | None = None,
+    attempts: int | None = None,
 ) -> Fit:
     """Sample one model. A user's own program emits its pointwise arrays at `scored`, if given."""
     job = _Job(model, priors, rows, scored)
     if model.built_in:
         job = pool.call(job.guided)
-    for attempt, effort in enumerate(EFFORTS, start=1):
+    for attempt, effort in enumerate(EFFORTS[:attempts], start=1):
         least = _WARMUP_WITH_PLOTS * bool(rows.n_plots) if model.built_in else _WARMUP_OF_OWN
         effort = replace(effort, warmup=max(effort.warmup, least))
         fit = _attempt(pool, job, sampler, effort, attempt)

@@ -62,7 +62,8 @@ def choose_models(names: str | Sequence[str] | None, rows: Rows) -> tuple[Model,
     """The named models, or by default every one that the rows can identify."""
     single_trees = rows.trials.max() == 1
     if names is None:
-        return BINOMIAL if single_trees else BINOMIAL + TWINS
+        models = BINOMIAL if single_trees else BINOMIAL + TWINS
+        return tuple(m for m in models if rows.n_groups > 1 or m.intercepts is Pooling.COMPLETE)
     wanted = split_names(names)
     for name in wanted:
         if name not in MODELS:

@@ -33,7 +33,7 @@ _REFERENCES = {
 }
 _SCHEMES = {
     "kfold": "K-fold cross-validation",
-    "group": "leaving out one group at a time",
+    "group": "leaving out whole groups",
     "future": "predicting each group from the earlier ones",
     "holdout": "a hold-out file",
 }

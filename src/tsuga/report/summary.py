@@ -8,6 +8,7 @@ import pandas as pd
 from tsuga.report.context import ENSEMBLE, QUESTIONS, Context, Tables
 from tsuga.report.verdict import indistinguishable, judge
 from tsuga.survey.wording import count, lines
+from tsuga.validation.splits import FOLDS
 
 _WIDTH = 100
 _PREDICTIVE = {"elpd_loo": 1, "se_elpd_loo": 1, "p_loo": 1, "elpd_diff": 1, "se_diff": 1}
@@ -52,7 +53,7 @@ def undefined_reason(comparison: pd.DataFrame) -> str:
 
 def leave_out_method(pointwise: pd.DataFrame, context: Context) -> str:
     if (pointwise["method"] == "kfold").any():
-        return f"10-fold cross-validation, since too many {context.unit}s had a high Pareto k"
+        return f"{FOLDS}-fold cross-validation, since too many {context.unit}s had a high Pareto k"
     return f"leaving out one {context.unit} at a time"
 
 

@@ -68,7 +68,7 @@ def _ranking(comparison: pd.DataFrame) -> str:
 
 
 def headline_effects(tables: Tables) -> pd.DataFrame:
-    """The effects under the best model that has any, with the equally good models that doubt them.
+    """The effects under the best model that has any, and the equally good models that dissent.
 
     Stacking weights suit prediction: they can favour a model whose intervals are too narrow.
     """
@@ -76,19 +76,21 @@ def headline_effects(tables: Tables) -> pd.DataFrame:
     ranked = comparison[comparison["model"].isin(effects["model"])]
     best = effects[effects["model"].isin(ranked["model"].head(1))]
     tied = ranked.loc[indistinguishable(ranked["elpd_diff"], ranked["se_diff"]), "model"]
-    open_ended = effects["model"].isin(tied) & (effects["lower"] <= 1) & (effects["upper"] >= 1)
-    doubters = effects[open_ended].groupby("change")["model"].agg(list).to_dict()
-    return best.assign(doubted_by=[listing(doubters.get(c, []), 2) for c in best["change"]])
+    open_ended = (effects["lower"] <= 1) & (effects["upper"] >= 1)
+    as_best = effects["change"].map(dict(zip(best["change"], open_ended[best.index], strict=True)))
+    others = effects[effects["model"].isin(tied) & (open_ended != as_best)]
+    dissent = others.groupby("change")["model"].agg(list).to_dict()
+    return best.assign(dissent=[listing(dissent.get(change, []), 2) for change in best["change"]])
 
 
 def _effects(effects: pd.DataFrame, context: Context) -> list[str]:
     sentences = []
     for row in effects.head(_MOST_EFFECTS).to_dict("records"):
-        doubt = f"; the interval of {row['doubted_by']} includes no effect" * bool(
-            row["doubted_by"]
-        )
-        if row["lower"] <= 1 <= row["upper"]:
-            doubt = ", which includes no effect"
+        open_ended = row["lower"] <= 1 <= row["upper"]
+        doubt = ", which includes no effect" * open_ended
+        if row["dissent"]:
+            verb = "excludes" if open_ended else "includes"
+            doubt += f"; the interval of {row['dissent']} {verb} no effect"
         sentences.append(
             f"{row['change']} multiplies the {'annual ' * context.annual}odds of dying by "
             f"{row['median']:.3g} (90% interval {row['lower']:.3g} to {row['upper']:.3g} under "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Bools
-from tsuga.engine.pool import Pool
+from tsuga.engine.pool import Pool, task_size
 from tsuga.prediction import ensemble
 from tsuga.prediction.ensemble import Ensemble
 from tsuga.survey import NewRows
@@ -24,7 +24,7 @@ def _by_model(parts: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFra
 def predict_in_pool(
     pool: Pool, stack: Ensemble, rows: Rows, probability: bool = False
 ) -> pd.DataFrame:
-    step = max(768, len(rows) // 32)
+    step = task_size(len(rows))
     runs = [rows.take(slice(start, start + step)) for start in range(0, len(rows), step)]
     return _by_model(pool.map(partial(stack.predict, probability=probability), runs), stack.names)
 

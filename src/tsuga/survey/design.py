@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -21,7 +21,10 @@ _FEWER = "Use fewer terms or levels; a category with many levels can be the --gr
 
 @dataclass(frozen=True)
 class Term:
-    """One column of x, which holds (value - mean) / sd. `variable` is the first that it uses."""
+    """One column of x: (value - mean) / sd, less what its lower-order terms already explain.
+
+    `variable` is the first that it uses.
+    """
 
     name: str
     mean: float
@@ -49,6 +52,7 @@ class Design:
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
     uses: Bools  # (terms, variables)
+    lower: Floats  # (terms, terms): a column is a term's regression on its lower-order terms
     spec: Any  # formulaic's ModelSpec, or None when every term is a plain number
 
     @property
@@ -68,14 +72,19 @@ class Design:
         low, high = [v.low for v in self.variables], [v.high for v in self.variables]
         return np.asarray(((values < low) | (values > high)).any(axis=1))
 
-    def grid(self, name: str, points: int) -> tuple[np.ndarray, Floats]:
+    def grid(
+        self, name: str, points: int, held: Mapping[str, float] | None = None
+    ) -> tuple[np.ndarray, Floats]:
+        """Other variables are typical, unless `held` gives their value or level's position."""
         if name not in self.formula.variables:
             known = listing(self.formula.variables, limits.DESIGN_COLUMNS) or "none"
             raise InputError(f"{name!r} is not a predictor of this survey. It has: {known}.")
         at = self.formula.variables.index(name)
         variable = self.variables[at]
         steps = np.linspace(variable.low, variable.high, len(variable.levels) or points)
-        values = np.tile([v.typical for v in self.variables], (len(steps), 1))
+        values = np.tile(
+            [(held or {}).get(v.name, v.typical) for v in self.variables], (len(steps), 1)
+        )
         values[:, at] = steps
         x = self._standardised(values)
         defined = np.isfinite(x).all(axis=1)
@@ -88,7 +97,10 @@ class Design:
         lacks = absent @ self.uses.T
         means: Floats = np.array([term.mean for term in self.terms])
         sds: Floats = np.array([term.sd for term in self.terms])
-        return (_fill(raw, lacks, means) - means) / sds
+        centred = _fill(raw, lacks, means) - means
+        if self.lower.any():
+            centred = centred - centred @ self.lower
+        return centred / sds
 
 
 def fit_design(formula: Formula, covariates: pd.DataFrame) -> Design:
@@ -112,8 +124,30 @@ def fit_design(formula: Formula, covariates: pd.DataFrame) -> Design:
     _refuse_undefined(np.isfinite(raw) | ~known, terms, covariates)
     means = np.where(known, raw, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     full = _fill(raw, lacks, means)
-    scaled = tuple(_scaled(term, column) for term, column in zip(terms, full.T, strict=True))
-    return Design(formula, variables, scaled, uses, spec)
+    terms = [_scaled(term, column) for term, column in zip(terms, full.T, strict=True)]
+    lower, terms = _beyond_lower_orders(full, terms, uses)
+    return Design(formula, variables, tuple(terms), uses, lower, spec)
+
+
+def _beyond_lower_orders(full: Floats, terms: list[Term], uses: Bools) -> tuple[Floats, list[Term]]:
+    """Regress each interaction or further power on the terms below it, and scale what is left.
+
+    Far from zero, x * z is nearly a multiple of z, and x ** 2 of x. Independent priors on such
+    columns would crush the higher term, by an amount that depends on where x has its origin.
+    """
+    lower, scaled = np.zeros((len(terms), len(terms))), list(terms)
+    means, sds = np.array([(term.mean, term.sd) for term in terms]).reshape(-1, 2).T
+    kinds = np.array([term.kind for term in terms])
+    for k in np.flatnonzero(kinds != "missing"):
+        within, same = (uses <= uses[k]).all(axis=1), (uses == uses[k]).all(axis=1)
+        earlier_power = (kinds == "numeric") & (kinds[k] == "numeric") & (np.arange(len(terms)) < k)
+        below = np.flatnonzero(within & (~same | earlier_power) & (kinds != "missing"))
+        if len(below):
+            simpler, own = (full[:, below] - means[below]) / sds[below], full[:, k] - means[k]
+            slopes = np.linalg.lstsq(simpler, own)[0]
+            if (sd := float((own - simpler @ slopes).std(ddof=1))) > 1e-10 * sds[k]:
+                lower[below, k], scaled[k] = slopes / sds[below], replace(terms[k], sd=sd)
+    return lower, scaled
 
 
 def _variable(column: pd.Series) -> Variable:

@@ -24,7 +24,7 @@ _INVISIBLE = dict.fromkeys([*range(32), 127, 0x200B, 0xFEFF], " ")
 
 def label(value: object) -> str:
     """The value as written, less stray spaces and the `.0` that software adds to an integer."""
-    text = str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+    text = str(value).strip().removesuffix(" 00:00:00")  # what software adds to a date
     text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     return text[:-2] if _WHOLE.fullmatch(text) else text
 

@@ -37,6 +37,13 @@ def _on_groups(survey: "Survey") -> Iterator[str]:
     died, trials = np.bincount(rows.group, rows.died), np.bincount(rows.group, rows.trials)
     if rows.n_groups == 1:
         yield "There is one group, so the data say nothing of variation between groups."
+    if rows.plot is not None:
+        pairs = np.unique(rows.plot * rows.n_groups + rows.group)
+        if shared := np.count_nonzero(np.bincount(pairs // rows.n_groups) > 1):
+            yield (
+                f"{count(shared, 'plot label')} found in more than one {survey.options.group}: "
+                "taken as the same plot. If plots are numbered afresh in each, relabel them."
+            )
     if died.sum() in (0, trials.sum()):
         who, side = ("Every", "below") if died.sum() else ("No", "above")
         yield f"{who} tree died: the data only bound mortality from {side}; the rest is the prior."

@@ -65,7 +65,6 @@ def cross_validate(
     results = pool.each(one, product(fits, range(len(parts))))
     by_model = [results[start : start + len(parts)] for start in range(0, len(results), len(parts))]
     elpd = np.column_stack([np.concatenate([r[0] for r in model]) for model in by_model])
-    # The rows of a left-out group share its unknown effect, so they count as one in the errors.
     clusters = np.concatenate([r[1] for r in by_model[0]]) if by_group else None
     failed = [sum(r[2] for r in model) for model in by_model]
     warnings = [f"refits that did not converge: {count}" if count else "" for count in failed]
@@ -76,12 +75,17 @@ def score_holdout(pool: Pool, fits: Sequence[Fit], rows: Rows, seed: int) -> pd.
     fits = able_to_predict(fits, bool(rows.group.max() >= rows.n_groups))
     scores = [pool.submit(log_predictive_density, fit, rows, seed) for fit in fits]
     elpd = np.column_stack([score.result() for score in scores])
-    return _table("holdout", fits, elpd, None, ["; ".join(fit.problems) for fit in fits])
+    group = rows.group[first_rows(rows)]
+    clusters = np.where(group >= rows.n_groups, group, -1 - np.arange(len(group)))
+    return _table("holdout", fits, elpd, clusters, ["; ".join(fit.problems) for fit in fits])
 
 
 def _table(
     scheme: str, fits: Sequence[Fit], elpd: Floats, clusters: Ints | None, warnings: list[str]
 ) -> pd.DataFrame:
+    """Rows of an unseen group share its unknown effect, so `clusters` counts them as one."""
+    if clusters is not None and np.ptp(clusters) == 0:  # one cluster has no spread to measure
+        clusters = None
     table = pd.DataFrame({"scheme": scheme, "model": [fit.model.name for fit in fits]})
     table[["elpd", "se"]] = [total(column, clusters) for column in elpd.T]
     table["weight_stacking"] = stacking_weights(elpd)

@@ -10,7 +10,7 @@ from tsuga.arrays import Floats, Ints
 from tsuga.criteria.bridge import Bridge, bridge
 from tsuga.criteria.psis import Pointwise, k_threshold, score_rows
 from tsuga.engine.fit import Fit
-from tsuga.engine.pool import Pool
+from tsuga.engine.pool import Pool, task_size
 from tsuga.engine.settings import Sampler
 from tsuga.prediction.density import first_rows, fit_logliks, unit_runs, units_of
 from tsuga.prediction.unseen import in_unseen_plots
@@ -44,8 +44,7 @@ class Loo:
 
 
 def task_runs(rows: Rows) -> list[Ints]:
-    """Whole units in a few runs, cut the same way however many cores there are."""
-    return unit_runs(rows, max(768, len(rows) // 32))
+    return unit_runs(rows, task_size(len(rows)))
 
 
 def _score(fit: Fit, index: Ints) -> Pointwise:
