@@ -80,14 +80,29 @@ def test_repaired_values_and_the_beta_binomial(eight):
     expected = [-2955.8, -2972.6, -2960.6, -2918.1, -1929.3, -1914.4]
     np.testing.assert_allclose(elpd, expected, atol=2.5, rtol=0)
     assert_clean(eight)
+    # Its Pareto k is often estimated below 0.7, where PSIS is over a nat too high.
+    assert (
+        eight.pointwise.query("model == 'unpooled' and line == 20531")["method"].item() == "refit"
+    )
 
 
 def test_the_verdict_calls_the_binomial_models_overdispersed(lecture, eight):
     assert set(FOUR) <= set(eight.verdict.overdispersed)
-    assert eight.verdict.calibrated
     assert not lecture.verdict.calibrated
     zeros = lecture.calibration.set_index("model").loc["ensemble", ["zeros", "zeros_expected"]]
     assert list(zeros) == pytest.approx([0.55, 0.42], abs=0.01)
+
+
+def test_the_verdict_sees_that_small_plots_inflate_the_total_and_its_remedy_works(
+    eight, public_data
+):
+    assert "where there are 1.17" in str(eight.verdict)
+    assert "--predictor 'log(n)'" in str(eight.verdict)
+    terms = ["tot_annual_pp", "log(n)"]
+    survey = tsuga.read_survey(public_data / "treedata.csv", species="Tsuga", predictor=terms)
+    mended = tsuga.run(survey, models="pooled_bb", progress=False).calibration.iloc[0]
+    assert mended["deaths_expected"] == pytest.approx(mended["deaths"], rel=0.06)
+    assert mended["deaths_p"] > 0.01
 
 
 def test_log_evidence(lecture):

@@ -14,7 +14,9 @@ def test_checks_of_a_true_model_rarely_raise_alarms_and_those_of_a_false_one_do(
     alarms = []
     for _ in range(600):
         checks = Checks.of(table, rng.binomial(n, p, 200), rng.random(200))
-        ps = [two_sided_p(*sums, step) for sums, step in zip(checks.sums, (1, 1, 0), strict=True)]
+        ps = [
+            two_sided_p(*sums, step) for sums, step in zip(checks.sums, (1, 1, 0, 1), strict=True)
+        ]
         alarms.append(np.array([stats.kstest(checks.pit, "uniform").pvalue, *ps]) < 0.05)
     assert np.mean(alarms, axis=0).max() < 0.075
     wrong = Checks.of(table, rng.binomial(n, 3 * p, 200) * (rng.random(200) < 0.9), rng.random(200))

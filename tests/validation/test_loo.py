@@ -63,7 +63,8 @@ def test_no_high_k_enters_a_default_comparison(study):
     pointwise = study.pointwise
     high = pointwise["pareto_k"] > study.record.context.k_threshold
     assert high.any()
-    assert list(pointwise["method"]) == list(np.where(high, "refit", "psis"))
+    assert set(pointwise.loc[high, "method"]) == {"refit"}
+    assert set(pointwise.loc[pointwise["pareto_k"] < 0.4, "method"]) == {"psis"}
 
 
 def test_too_many_high_k_switch_every_model_to_the_same_folds(survey, study, monkeypatch):

@@ -26,6 +26,7 @@ class Context:
     account: str  # what was read and dropped, as `tsuga check` prints it
     group: str | None  # the user's name for the grouping column
     plot: str | None
+    trials: str | None
     annual: bool  # rates are annual, not per census
     single_trees: bool  # every row is one tree
     models: tuple[str, ...]  # in the order asked for

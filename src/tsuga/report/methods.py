@@ -153,7 +153,7 @@ def _scoring(tables: Tables, context: Context) -> list[str]:
         "The ensemble is the mixture of the models' predictive distributions with stacking "
         "weights (Yao et al. 2018).",
         "We checked held-out predictions by their randomised probability integral transform, with "
-        "a simultaneous band (Säilynoja et al. 2022), and by interval coverage"
+        "a simultaneous band (Säilynoja et al. 2022), and by interval coverage, total deaths"
         + (" and zeros" if context.single_trees else ", zeros and dispersion")
         + "; the ensemble's weights were cross-fitted for these checks.",
         *["Sensitivity to the priors was measured by power scaling (Kallioinen et al. 2024)."]

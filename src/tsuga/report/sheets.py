@@ -25,6 +25,8 @@ _CALIBRATION = {
     "coverage_expected": ("expected", ".1%"),
     "zeros": ("No death", ".1%"),
     "zeros_expected": ("expected", ".1%"),
+    "deaths": ("Deaths a row", ",.3g"),
+    "deaths_expected": ("expected", ",.3g"),
     "dispersion": ("Dispersion", ",.2f"),
 }
 _SAMPLING = {

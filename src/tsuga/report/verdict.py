@@ -8,7 +8,7 @@ from tsuga.report.context import ENSEMBLE, Context, Tables
 from tsuga.survey.wording import count, lines, listing
 
 SMALL_ELPD = 4  # a smaller difference is no evidence, whatever its standard error
-ALARM_P = 0.01  # for each of four checks, so a calibrated model trips one in under 5% of runs
+ALARM_P = 0.01  # for each of five checks, so a calibrated model trips one in about 5% of runs
 OVERDISPERSED = 1.1  # times the expected variance; less changes no conclusion
 NOTABLE_WEIGHT = 0.1
 ROUGH_REPAIR = 0.5  # nats of Monte Carlo error in one repaired value
@@ -30,10 +30,12 @@ def judge(tables: Tables, context: Context) -> Verdict:
     comparison, calibration = tables["comparison"], tables["calibration"].set_index("model")
     excess = calibration["dispersion"] / calibration["dispersion_expected"]
     excess = excess[(calibration["dispersion_p"] < ALARM_P) & (excess > OVERDISPERSED)]
-    faults = _faults(calibration.loc[[ENSEMBLE]].iloc[0], ENSEMBLE in excess)
+    stacked = calibration.loc[[ENSEMBLE]].iloc[0]
+    faults = _faults(stacked, ENSEMBLE in excess)
     excess = excess.drop(ENSEMBLE, errors="ignore")
     leaning = _leaning_on_priors(tables)
     warnings = [*_unconverged(comparison, context), *_unreliable(tables["pointwise"], context)]
+    repair = _repair(stacked, faults, excess, comparison, context)
     sentences = [
         "These data are SIMULATED and describe no real forest." if context.simulated else "",
         _ranking(comparison),
@@ -41,7 +43,7 @@ def judge(tables: Tables, context: Context) -> Verdict:
         _dispersion(excess, comparison, context),
         _calibration(faults),
         f"The priors move the estimate of {listing(leaning, 4)}." if leaning else "",
-        "Next: " + _next_step(bool(warnings), faults, excess, comparison, bool(leaning), context),
+        "Next: " + _next_step(bool(warnings), repair, bool(leaning), context),
     ]
     return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess.index), not faults)
 
@@ -116,6 +118,10 @@ def _dispersion(excess: pd.Series, comparison: pd.DataFrame, context: Context) -
     return f"The deaths are overdispersed for {who}, whose intervals are therefore too narrow."
 
 
+def _misses_total(line: pd.Series) -> bool:
+    return bool(line["deaths_p"] < ALARM_P)
+
+
 def _faults(line: pd.Series, overdispersed: bool) -> list[str]:
     checks = {
         "its LOO-PIT is not uniform": line["pit_p"] < ALARM_P,
@@ -125,6 +131,8 @@ def _faults(line: pd.Series, overdispersed: bool) -> list[str]:
             "zeros_p"
         ]
         < ALARM_P,
+        f"it expects {line['deaths_expected']:.3g} deaths a row where there are "
+        f"{line['deaths']:.3g}": _misses_total(line),
         f"deaths vary {line['dispersion']:.1f} times as much as it predicts": overdispersed,
     }
     return [fault for fault, found in checks.items() if found]
@@ -143,21 +151,31 @@ def _leaning_on_priors(tables: Tables) -> list[str]:
     return list(dict.fromkeys(sensitivity.loc[moved, "parameter"]))
 
 
-def _next_step(
-    warned: bool,
+def _repair(
+    stacked: pd.Series,
     faults: list[str],
     excess: pd.Series,
     comparison: pd.DataFrame,
-    leaning: bool,
     context: Context,
 ) -> str:
-    if warned:
-        return "deal with the warnings before you use these numbers."
+    """What might mend the models, if they need it."""
     if len(excess) and "beta-binomial" not in set(comparison["family"]):
         return "run again without --models, to add the beta-binomial models."
-    if faults:
-        ideas = "predictors or curves" if context.plot else "predictors, curves or --plot"
-        return f"treat the intervals with caution, and try more {ideas}."
+    if _misses_total(stacked) and not context.single_trees:
+        term = f"--predictor 'log({context.trials})'" if context.trials else "its logarithm"
+        return (
+            "do not add up these predictions over rows. Mortality may depend on a row's number of "
+            f"trees: add {term} to your predictors."
+        )
+    ideas = "predictors or curves" if context.plot else "predictors, curves or --plot"
+    return f"treat the intervals with caution, and try more {ideas}." * bool(faults)
+
+
+def _next_step(warned: bool, repair: str, leaning: bool, context: Context) -> str:
+    if warned:
+        return "deal with the warnings before you use these numbers."
+    if repair:
+        return repair
     if leaning:
         return "predict with the ensemble, and state the priors or try your own with --priors."
     if context.group:

@@ -47,6 +47,7 @@ class Record:
             account=survey.describe(),
             group=survey.options.group,
             plot=survey.options.plot,
+            trials=survey.options.trials,
             annual=survey.rows.years is not None,
             single_trees=bool(survey.rows.trials.max() == 1),
             models=tuple(self.fits),

@@ -131,7 +131,7 @@ def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:
     cells = seen.assign(bin=bins, value=seen["value"] * seen["trials"]).groupby(["group", "bin"])
     sums = cells[["trials", "value"]].sum().reset_index("group").reset_index(drop=True)
     columns = (seen[name].to_numpy() for name in ("share", "trials", "years"))
-    rates = crude_rates(cells.ngroup().to_numpy(np.int64), *columns)
+    rates = crude_rates(np.asarray(cells.ngroup(), dtype=np.int64), *columns)
     return sums.assign(value=sums["value"] / sums["trials"], share=rates)
 
 

@@ -39,7 +39,7 @@ def _on_groups(survey: "Survey") -> Iterator[str]:
         yield "There is one group, so the data say nothing of variation between groups."
     if rows.plot is not None:
         pairs = np.unique(rows.plot * rows.n_groups + rows.group)
-        if shared := np.count_nonzero(np.bincount(pairs // rows.n_groups) > 1):
+        if shared := int(np.sum(np.bincount(pairs // rows.n_groups) > 1)):
             yield (
                 f"{count(shared, 'plot label')} found in more than one {survey.options.group}: "
                 "taken as the same plot. If plots are numbered afresh in each, relabel them."

@@ -10,7 +10,7 @@ from scipy.special import gammainc, ndtr
 from tsuga.arrays import Floats, Ints
 from tsuga.prediction.counts import QUANTILES, quantile, widen
 
-STATISTICS = ("coverage", "zeros", "dispersion")
+STATISTICS = ("coverage", "zeros", "dispersion", "deaths")
 MOST_BARS = 41  # of a rootogram; the last holds all higher counts
 
 
@@ -30,7 +30,7 @@ class Checks:
         lower, upper = (quantile(table, QUANTILES[end])[:, None] for end in ("lower", "upper"))
         squares = (count - (table @ count)[:, None]) ** 2
         variance = np.maximum(np.vecdot(table, squares), 1e-9)[:, None]
-        statistics = (lower <= count) & (count <= upper), count == 0, squares / variance
+        statistics = (lower <= count) & (count <= upper), count == 0, squares / variance, count
         sums = []
         for statistic in statistics:
             values = np.broadcast_to(statistic.astype(float), table.shape)

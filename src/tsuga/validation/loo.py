@@ -12,6 +12,7 @@ from tsuga.criteria.psis import Pointwise, k_threshold, score_rows
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool, task_size
 from tsuga.engine.settings import Sampler
+from tsuga.models.catalogue import Pooling
 from tsuga.prediction.density import first_rows, fit_logliks, unit_runs, units_of
 from tsuga.prediction.unseen import in_unseen_plots
 from tsuga.seeds import stream
@@ -23,6 +24,7 @@ from tsuga.validation.splits import FOLDS, Split, k_fold
 MOST_REFITS = 40  # for one model; past this, every model is scored by K-fold
 RELIABLE_ERROR = 0.15  # the Monte Carlo error, in nats, that a repaired value may have
 KEPT_DRAWS = 500  # of each refit, for calibration
+_FEW_UNITS, _DOUBTFUL_K = 3, 0.4
 METHODS = ("psis", "refit", "kfold")
 
 
@@ -41,6 +43,19 @@ class Loo:
     @property
     def high_k(self) -> Ints:
         return np.flatnonzero(~(self.psis.pareto_k <= k_threshold(self.fit.n_draws)))
+
+    @property
+    def to_refit(self) -> Ints:
+        """Those with a high k, and those whose k may be underestimated.
+
+        Without one of its few rows, an unpooled group's posterior reaches where no draw has been,
+        and the estimate of k can then miss a bias of over a nat.
+        """
+        if self.fit.model.intercepts is not Pooling.NONE:
+            return self.high_k
+        group = self.fit.rows.group[first_rows(self.fit.rows)]
+        doubtful = (np.bincount(group)[group] <= _FEW_UNITS) & (self.psis.pareto_k > _DOUBTFUL_K)
+        return np.union1d(self.high_k, np.flatnonzero(doubtful))
 
 
 def task_runs(rows: Rows) -> list[Ints]:
@@ -65,11 +80,11 @@ def psis_loo(pool: Pool, fit: Fit) -> Loo:
 
 def repair(pool: Pool, loos: Sequence[Loo], sampler: Sampler) -> list[Loo]:
     """Give every unit with a high Pareto k a reliable value."""
-    if max(len(loo.high_k) for loo in loos) > MOST_REFITS:
+    if max(len(loo.to_refit) for loo in loos) > MOST_REFITS:
         splits = k_fold(loos[0].fit.rows, FOLDS, stream(sampler.seed, "folds"))
         pool.expect(len(splits) * len(loos))
         return pool.each(lambda loo: _by_folds(pool, loo, splits, sampler), loos)
-    pool.expect(sum(len(loo.high_k) for loo in loos))
+    pool.expect(sum(len(loo.to_refit) for loo in loos))
     return pool.each(lambda loo: _by_refits(pool, loo, sampler), loos)
 
 
@@ -117,7 +132,7 @@ def _by_refits(pool: Pool, loo: Loo, sampler: Sampler) -> Loo:
         result = pool.call(_exact_elpd, loo.fit, again, sampler.seed)
         return _Mended.of(again, np.array([result.log_constant]), result.error)
 
-    return _with(loo, pool.each(one, loo.high_k.tolist()), "refit")
+    return _with(loo, pool.each(one, loo.to_refit.tolist()), "refit")
 
 
 def _exact_elpd(fit: Fit, again: Refit, seed: int) -> Bridge:
