@@ -34,7 +34,7 @@ RANKS = 100
 PRIOR = "a_sig ~ spread(sig_scale, sig_cauchy);"
 BREAKS = {
     "Jacobian counted twice": f"{PRIOR} target += log(a_sig);",
-    "prior twice too wide": "a_sig ~ spread(2 * sig_scale, sig_cauchy);",
+    "prior half as wide": "a_sig ~ spread(sig_scale / 2, sig_cauchy);",
 }
 
 

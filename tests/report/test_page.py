@@ -148,7 +148,7 @@ def test_methods_follow_plots_intervals_and_later_analyses(extended):
         "leave-one-plot-out",
         "beta(1, 1) for rho",
         "with its own priors, for mine",
-        "leaving out one group at a time",
+        "leaving out whole groups",
         "24 surveys from each",
     ):
         assert part in text

@@ -23,8 +23,10 @@ def inlined(program: Path) -> str:
                 return match[0]
             places = (folder / match[1] for folder in (program.parent, STAN))
             found = next((place for place in places if place.is_file()), None)
-            if found is None or found in within:
-                raise InputError(f"{file} includes {match[1]}, which is missing or includes it.")
+            if found is None:
+                raise InputError(f"{file} includes {match[1]}, which is not beside the program.")
+            if found in within:
+                raise InputError(f"{file} includes {match[1]} recursively. Remove that #include.")
             return expand(found, (*within, found))
 
         return _INCLUDE.sub(replace, file.read_text(encoding="utf-8-sig", errors="replace"))
