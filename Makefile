@@ -18,8 +18,8 @@ export OUT_PATH := $(call untilde,$(value OUT))
 unexport DATA OUT ARGS
 
 REAL_DATA = $(if $(value DATA),"$$DATA_PATH",data/treedata.csv)
-CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis"
-LECTURE := --priors lecture --models pooled,unpooled,hierarchical,hierarchical_intercept --no-repair
+CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis" --priors lecture
+LECTURE := --models pooled,unpooled,hierarchical,hierarchical_intercept --no-repair
 
 .PHONY: all case-study refit overlap validate bench notebook notebooks test lint lock clean help
 .NOTPARALLEL:

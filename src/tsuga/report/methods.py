@@ -80,6 +80,8 @@ def _models(models: Sequence[Model], terms: Sequence[str], context: Context) -> 
         f"{linear}.",
         "A tree with annual mortality m died in an interval of t years with probability "
         "1 - (1 - m)^t." * context.annual,
+        "Interactions and powers were first made uncorrelated with their lower-order terms."
+        * any(":" in term or "**" in term for term in terms),
         f"The structures were {_and(used)}." if len(used) > 1 else f"The structure was {used[0]}.",
         "The suffix _bb marks a beta-binomial model, with correlation rho between the trees of a "
         "row." * any(model.overdispersed for model in models),
@@ -149,6 +151,8 @@ def _scoring(tables: Tables, context: Context) -> list[str]:
         "We scored each model by its expected log predictive density (elpd; Vehtari et al. 2017), "
         f"estimated by {how}.",
         repair if high else f"No {unit} had {limit}.",
+        *["We also refitted those with a lower but doubtful k in very small unpooled groups."]
+        * bool((method == "refit").sum() > repaired),
         *["The effect of a held-out plot was integrated out by quadrature."] * bool(context.plot),
         "The ensemble is the mixture of the models' predictive distributions with stacking "
         "weights (Yao et al. 2018).",
