@@ -5,6 +5,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from tsuga.arrays import Floats, Ints
 from tsuga.criteria.checks import elpd_table, one_each, require_probabilities, with_axes
@@ -24,7 +25,7 @@ def akaike_weights(criterion: ArrayLike) -> Floats:
     defined = ~np.isnan(values)
     weights = np.full(len(values), np.nan)
     if defined.any():
-        weights[defined] = _softmax(-values[defined] / 2)
+        weights[defined] = softmax(-values[defined] / 2)
     return weights
 
 
@@ -47,7 +48,7 @@ def pseudo_bma_weights(elpd: ArrayLike, rng: np.random.Generator) -> Floats:
         rest = terms[order[exact:]]
         root = np.linalg.qr(rest, mode="r")
         sums += rest.sum(axis=0) + rng.standard_normal((_REPLICATES, len(root))) @ root
-    weights: Floats = _softmax(units * (mean + sums[:, :-1] / sums[:, -1:])).mean(axis=0)
+    weights: Floats = softmax(units * (mean + sums[:, :-1] / sums[:, -1:]), axis=1).mean(axis=0)
     return weights
 
 
@@ -112,9 +113,3 @@ def _first_twins(density: Floats) -> Ints:
                 first[model] = first[other]
                 break
     return first
-
-
-def _softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
-    return shares

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tsuga.engine.source import STAN, inlined
+from tsuga.engine.source import include_folders, inlined
 from tsuga.engine.toolchain import Toolchain, cache_folder, cache_lock, toolchain
 
 # -O2 compiles sooner than CmdStan's -O3 and samples as fast.
@@ -22,7 +22,7 @@ FLAGS = ("-O2", "-DNDEBUG")
 def executables(programs: Sequence[Path], jobs: int, progress: bool = True) -> list[Path]:
     """The executable of each Stan program, compiling those not yet cached, `jobs` at a time.
 
-    An `#include` is looked for beside the program, then in `STAN`.
+    An `#include` is looked for beside the program, then among tsuga's own.
     """
     tools = toolchain(progress)
     programs = [Path(program).absolute() for program in programs]
@@ -44,10 +44,6 @@ def cached_path(program: Path, tools: Toolchain) -> Path:
     return cache_folder() / "programs" / digest[:20] / program.stem
 
 
-def _include_folders(program: Path) -> tuple[Path, Path]:
-    return program.parent, STAN
-
-
 def _fill(missing: dict[Path, Path], tools: Toolchain, jobs: int, progress: bool) -> None:
     """Build in a scratch folder and rename, so that the cache holds only whole executables."""
     from tsuga.engine.build import build, translate
@@ -57,7 +53,7 @@ def _fill(missing: dict[Path, Path], tools: Toolchain, jobs: int, progress: bool
     scratch.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         sources = [
-            translate(tools, program, _include_folders(program), Path(folder, f"program{i}"))
+            translate(tools, program, include_folders(program), Path(folder, f"program{i}"))
             for i, program in enumerate(missing.values())
         ]
         if progress:

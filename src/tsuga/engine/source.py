@@ -11,17 +11,19 @@ STAN = (Path(__file__).parent.parent / "stan").resolve()
 _INCLUDE = re.compile(r"""//[^\n]*|/\*.*?\*/|#include\s+["<']?([^\s">']+)[">']?""", re.DOTALL)
 
 
-def inlined(program: Path) -> str:
-    """One text that can be hashed, saved or sent to another machine.
+def include_folders(program: Path) -> tuple[Path, Path]:
+    """Where an `#include` is looked for, in order, by `inlined` and by stanc alike."""
+    return program.parent, STAN
 
-    An `#include` is looked for beside the program, then among tsuga's own.
-    """
+
+def inlined(program: Path) -> str:
+    """One text that can be hashed, saved or sent to another machine."""
 
     def expand(file: Path, within: tuple[Path, ...]) -> str:
         def replace(match: re.Match[str]) -> str:
             if match[1] is None:
                 return match[0]
-            places = (folder / match[1] for folder in (program.parent, STAN))
+            places = (folder / match[1] for folder in include_folders(program))
             found = next((place for place in places if place.is_file()), None)
             if found is None:
                 raise InputError(f"{file} includes {match[1]}, which is not beside the program.")

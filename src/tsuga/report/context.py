@@ -6,9 +6,11 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from tsuga.prediction import ensemble
+
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
 
-ENSEMBLE = "ensemble"
+ENSEMBLE = ensemble.NAME
 
 QUESTIONS = {
     "kfold": "How well is another plot predicted, in the groups already surveyed?",

@@ -22,6 +22,7 @@ from tsuga.report.figures.ensemble import View, ensemble
 from tsuga.report.page import report_page
 from tsuga.report.theme import save_figure
 from tsuga.study import views
+from tsuga.study.folder import REPORT
 from tsuga.study.record import Record
 from tsuga.study.weights import loo_weights
 
@@ -116,7 +117,7 @@ def write_report(record: Record, folder: Path, jobs: int = 1) -> None:
     terms = [term.name for term in record.survey.terms]
     histories = {name: fit.history for name, fit in record.fits.items()}
     page = report_page(record.tables, record.context, images, terms, histories)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / REPORT).write_text(page, encoding="utf-8")
 
 
 def _built_in(record: Record) -> list[Fit]:
