@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.special import expit
 from scipy.stats import binom
 
-from tsuga.criteria.psis import score_rows
+from tsuga.stats.psis import score_rows
 
 
 def psis_times(

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 import tsuga
-from tsuga.criteria.uniformity import uniformity_p
 from tsuga.engine.pool import Workers
 from tsuga.engine.sampling import fit_model, prepare
 from tsuga.engine.settings import Sampler
@@ -25,6 +24,7 @@ from tsuga.models.catalogue import MODELS
 from tsuga.models.family import draw_deaths
 from tsuga.models.priors import choose_priors
 from tsuga.seeds import stream
+from tsuga.stats.uniformity import uniformity_p
 from tsuga.study.request import Request
 from tsuga.study.workflow import analyse
 from tsuga.validation.recovery import simulate

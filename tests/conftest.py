@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import expit
 
 import tsuga
+from tsuga.data.rows import Rows
 from tsuga.engine.pool import Workers
-from tsuga.survey.rows import Rows
 
 
 @pytest.fixture(scope="session")

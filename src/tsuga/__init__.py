@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tsuga.criteria.information import deviance, entropy, kl_divergence
+    from tsuga.data import Survey, read_survey
     from tsuga.errors import EngineError, InputError, TsugaError
+    from tsuga.stats.information import deviance, entropy, kl_divergence
     from tsuga.study.batch import run_by
     from tsuga.study.datasets import example_survey, simulated_survey
     from tsuga.study.simulation import simulate
     from tsuga.study.study import Study, load
     from tsuga.study.workflow import run
-    from tsuga.survey import Survey, read_survey
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,14 +36,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "criteria.information": ("deviance", "entropy", "kl_divergence"),
+    "stats.information": ("deviance", "entropy", "kl_divergence"),
     "errors": ("EngineError", "InputError", "TsugaError"),
     "study.batch": ("run_by",),
     "study.datasets": ("example_survey", "simulated_survey"),
     "study.simulation": ("simulate",),
     "study.study": ("Study", "load"),
     "study.workflow": ("run",),
-    "survey": ("Survey", "read_survey"),
+    "data": ("Survey", "read_survey"),
 }
 
 

@@ -97,5 +97,5 @@ def test_the_datatree_serves_arviz(study):
 
 @pytest.mark.parametrize("settings", [{"chains": 0}, {"draws": 10}, {"seed": -1}, {"jobs": 0}])
 def test_bad_settings_are_named(survey, settings):
-    with pytest.raises(tsuga.InputError, match=f"--{next(iter(settings))}"):
+    with pytest.raises(tsuga.InputError, match=f"{next(iter(settings))}="):
         tsuga.run(survey, **settings)

@@ -15,8 +15,8 @@ import tsuga
 from tsuga.errors import InputError
 from tsuga.report.figures import checks, comparison, estimates, text
 from tsuga.report.figures.style import ticks
-from tsuga.report.theme import render, save_figure
 from tsuga.study import pictures, views
+from tsuga.theme import render, save_figure
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -248,7 +248,7 @@ def test_threads_write_what_one_thread_does(study, tmp_path):
 def test_saving_never_touches_the_users_backend(tmp_path):
     script = """
 import matplotlib, pandas, plotnine as p9
-from tsuga.report.theme import save_figure
+from tsuga.theme import save_figure
 matplotlib.rcParams["backend"] = "module://one_that_cannot_be_loaded"
 save_figure(p9.ggplot(pandas.DataFrame({"x": [1]}), p9.aes("x", "x")) + p9.geom_point(), "plot")
 assert matplotlib.rcParams["backend"] == "module://one_that_cannot_be_loaded"

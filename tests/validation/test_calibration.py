@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import tsuga
-from tsuga.criteria.uniformity import uniformity_p
+from tsuga.stats.uniformity import uniformity_p
 from tsuga.validation.checks import Checks, two_sided_p
 
 

@@ -80,7 +80,7 @@ def test_schemes_that_cannot_apply_are_refused():
     for arguments, message in (
         ({"scheme": "future"}, "years, numbers or dates"),
         ({"scheme": "group"}, "no estimate for an unseen group"),
-        ({"scheme": "kfold", "folds": 31}, "--folds"),
+        ({"scheme": "kfold", "folds": 31}, "folds="),
         ({}, "either a scheme"),
     ):
         with pytest.raises(tsuga.InputError, match=message):

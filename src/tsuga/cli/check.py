@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tsuga.cli.data_options import add_data_options, data_options
 
 if TYPE_CHECKING:
-    from tsuga.survey import Survey
+    from tsuga.data import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from tsuga.survey.read import inspect_survey
+    from tsuga.data.read import inspect_survey
 
     survey = inspect_survey(args.data, **data_options(args))
     print(json.dumps(_facts(survey), indent=2) if args.json else survey.describe())

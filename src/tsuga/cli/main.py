@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.execute(args) or 0
     except (TsugaError, OSError) as error:
-        print(f"tsuga: {error}", file=sys.stderr)
+        said = error.for_shell if isinstance(error, TsugaError) else error
+        print(f"tsuga: {said}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("tsuga: interrupted; earlier results are unchanged.", file=sys.stderr)

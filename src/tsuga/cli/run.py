@@ -47,7 +47,7 @@ def _options(args: argparse.Namespace) -> "Options":
 
 
 def execute(args: argparse.Namespace) -> int:
-    from tsuga.survey import read_survey
+    from tsuga.data import read_survey
 
     if args.by:
         return _run_by(args)

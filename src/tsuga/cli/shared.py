@@ -55,7 +55,7 @@ def require_replaceable(path: Path, column: str, what: str) -> None:
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
     """Write a CSV file whole or not at all."""
-    from tsuga.survey.spreadsheet import write_csv
+    from tsuga.spreadsheet import write_csv
 
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")

@@ -8,13 +8,13 @@ import numpy as np
 from arviz_base import from_dict
 from xarray import DataTree
 
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit, History
 from tsuga.models import parameters
 from tsuga.models.catalogue import Model
 from tsuga.models.family import draw_deaths, log_likelihood
 from tsuga.models.parameters import Draws
 from tsuga.models.priors import Priors
-from tsuga.survey.rows import Rows
 
 _POINTWISE = {"log_likelihood": "loglik", "posterior_predictive": "ppd_died"}
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from tsuga.arrays import Floats
+from tsuga.data.rows import Rows
 from tsuga.engine.diagnostics import Convergence, summarise
 from tsuga.models import parameters
 from tsuga.models.catalogue import Model
 from tsuga.models.parameters import Draws
 from tsuga.models.priors import Priors
-from tsuga.survey.rows import Rows
 
 if TYPE_CHECKING:
     from xarray import DataTree

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from tsuga.arrays import Floats
+from tsuga.data.rows import Rows
 from tsuga.engine.chain import SAMPLE_STATS, Effort, compile_models, run_chain, stan_version
 from tsuga.engine.diagnostics import arviz, diagnose
 from tsuga.engine.fit import Fit, History
@@ -22,7 +23,6 @@ from tsuga.models.compression import Nodes, compress
 from tsuga.models.laplace import Laplace, approximate
 from tsuga.models.priors import Priors
 from tsuga.seeds import derive
-from tsuga.survey.rows import Rows
 
 APPROXIMATION_LIMIT = 0.01  # nats, at any kept draw
 # The built-in programs start out nearly standard normal, so a short warm-up is enough.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from tsuga.data.rows import Rows
 from tsuga.models.catalogue import Model
 from tsuga.models.compression import Nodes
 from tsuga.models.laplace import Laplace
 from tsuga.models.priors import Priors
-from tsuga.survey.rows import Rows
 
 
 def survey_data(model: Model, priors: Priors, rows: Rows, pointwise: bool) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from tsuga.data.rows import Rows
 from tsuga.errors import InputError
-from tsuga.survey.rows import Rows
 
 
 class Pooling(Enum):

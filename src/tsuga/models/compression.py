@@ -14,10 +14,10 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.models.catalogue import Model
 from tsuga.models.family import log_likelihood
 from tsuga.models.laplace import Laplace
-from tsuga.survey.rows import Rows
 
 _REACH = 7.0  # posterior sds that the probes cover
 _TOLERANCE = 0.003  # nats at the probes, for a group; less with many, whose errors add up

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from tsuga.arrays import Floats, Ints
-from tsuga.survey.rows import Rows
+from tsuga.data.rows import Rows
 
 _FLOOR = -300.0  # on a log probability; keeps every product of probabilities above zero
 _SHORT = 8  # factors multiplied out before Stirling's series takes over, to 1e-11

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.models.catalogue import Model, Pooling
 from tsuga.models.family import log_choose, log_kernel, score_and_information
 from tsuga.models.priors import Prior, Priors
-from tsuga.survey.rows import Rows
 
 _LONGEST_STEP = 2.0  # in logits; a full Newton step can overshoot far from the mode
 _FLAT = Prior("normal", (0, 1e4))

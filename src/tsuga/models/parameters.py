@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.models.catalogue import Model, Pooling
 from tsuga.models.family import log_likelihood
 from tsuga.models.priors import Prior, Priors, normal_lpdf
-from tsuga.survey.rows import Rows
 
 Draws: TypeAlias = Mapping[str, Floats]
 

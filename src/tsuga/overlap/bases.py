@@ -14,7 +14,7 @@ from scipy.special import factorial
 
 from tsuga.arrays import Floats, Ints
 from tsuga.errors import InputError
-from tsuga.overlap.checks import require_count
+from tsuga.overlap.requirements import require_count
 
 Parity: TypeAlias = Literal["full", "even", "odd"]
 MAX_MONOMIALS = 2_000

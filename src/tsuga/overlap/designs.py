@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
-from tsuga.overlap.checks import finite, require_count, require_interval
+from tsuga.overlap.requirements import finite, require_count, require_interval
 
 UNIT_INTERVAL = (-1.0, 1.0)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
-from tsuga.overlap.checks import finite, require_positive
+from tsuga.overlap.requirements import finite, require_positive
 
 LOG_2PI = float(np.log(2 * np.pi))
 MAX_SIGNAL_TO_NOISE = 1e10  # of standard deviations; past it, rounding rivals the noise

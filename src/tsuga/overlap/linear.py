@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
 from tsuga.overlap.bases import Basis
-from tsuga.overlap.checks import finite, require_positive
 from tsuga.overlap.designs import as_design
 from tsuga.overlap.gaussian import LOG_2PI, Gaussian
+from tsuga.overlap.requirements import finite, require_positive
 
 NOISE_VARIANCE = 0.5
 

@@ -8,11 +8,11 @@ from scipy.special import chdtri
 
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
-from tsuga.overlap.checks import require_positive
 from tsuga.overlap.chisquare import probability_positive
 from tsuga.overlap.gaussian import LOG_2PI, Gaussian
 from tsuga.overlap.linear import LinearModel
 from tsuga.overlap.pairs import Pair
+from tsuga.overlap.requirements import require_positive
 from tsuga.overlap.success import success_rate
 
 

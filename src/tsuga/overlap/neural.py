@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from tsuga.arrays import Floats
 from tsuga.errors import InputError, TsugaError
 from tsuga.overlap.bases import Basis
-from tsuga.overlap.checks import finite, require_count
 from tsuga.overlap.designs import as_design
+from tsuga.overlap.requirements import finite, require_count
 
 FIRST_WIDTH = 16
 

@@ -8,9 +8,9 @@ from scipy.special import roots_legendre
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
 from tsuga.overlap.bases import Fourier, Parity, Polynomial
-from tsuga.overlap.checks import require_count, require_interval, require_positive
 from tsuga.overlap.designs import UNIT_INTERVAL
 from tsuga.overlap.linear import NOISE_VARIANCE, LinearModel, linear_model
+from tsuga.overlap.requirements import require_count, require_interval, require_positive
 
 Normalise: TypeAlias = Literal["none", "weights", "function"]
 

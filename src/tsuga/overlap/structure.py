@@ -6,9 +6,9 @@ from scipy.linalg import subspace_angles
 
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
-from tsuga.overlap.checks import require_count
 from tsuga.overlap.designs import UNIT_INTERVAL, even_design
 from tsuga.overlap.linear import LinearModel
+from tsuga.overlap.requirements import require_count
 
 
 def principal_angles(first: LinearModel, second: LinearModel, x: ArrayLike) -> Floats:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsuga.arrays import Floats
-from tsuga.overlap.checks import require_count
 from tsuga.overlap.chisquare import probability_positive
 from tsuga.overlap.gaussian import Gaussian
 from tsuga.overlap.pairs import TIE, Pair
+from tsuga.overlap.requirements import require_count
 
 BLOCK = 2**20  # simulated values held at once
 

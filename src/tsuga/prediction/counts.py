@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.models import parameters
 from tsuga.models.family import count_table, draw_deaths
 from tsuga.prediction.unseen import predictive_logits
 from tsuga.seeds import stream
-from tsuga.survey.rows import Rows
 
 QUANTILES = {"median": 0.5, "lower": 0.05, "upper": 0.95}
 # A sum takes a step for every possible count, so a row with more trees than this is simulated.

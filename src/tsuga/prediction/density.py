@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.models import parameters
 from tsuga.models.family import log_choose, log_kernel, score_and_information
 from tsuga.models.laplace import sum_by
 from tsuga.models.parameters import Draws
 from tsuga.prediction.unseen import predictive_logits
-from tsuga.survey.rows import Rows
 
 # The trapezoid rule in t, with the effect at sinh(t) sds from its mode. Unlike Gauss-Hermite it
 # also reaches the long one-sided tail of a plot where nothing died.

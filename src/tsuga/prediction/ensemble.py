@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.special import expit
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.models import parameters
 from tsuga.models.family import draw_deaths, mortality
 from tsuga.prediction import counts
 from tsuga.prediction.unseen import predictive_logits
 from tsuga.seeds import stream
-from tsuga.survey.rows import Rows
 
 NAME = "ensemble"
 DRAWS = 1000  # of each posterior

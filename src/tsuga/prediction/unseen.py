@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from tsuga.arrays import Floats
+from tsuga.data.rows import Rows
 from tsuga.models import parameters
 from tsuga.models.parameters import Draws
 from tsuga.seeds import stream
-from tsuga.survey.rows import Rows
 
 
 @cache

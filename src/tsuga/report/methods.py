@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from tsuga.engine.fit import History
 from tsuga.models.catalogue import MODELS, Model, Pooling
 from tsuga.report.context import Context, Tables
-from tsuga.survey.wording import count, listing
 from tsuga.validation.splits import FOLDS
+from tsuga.wording import count, listing
 
 _REFERENCES = {
     "Carpenter et al. 2017": "Carpenter B, Gelman A, Hoffman MD, Lee D, Goodrich B, Betancourt M, "

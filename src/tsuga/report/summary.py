@@ -7,8 +7,8 @@ import pandas as pd
 
 from tsuga.report.context import ENSEMBLE, QUESTIONS, Context, Tables
 from tsuga.report.verdict import indistinguishable, judge
-from tsuga.survey.wording import count, lines
 from tsuga.validation.splits import FOLDS
+from tsuga.wording import count, lines
 
 _WIDTH = 100
 _PREDICTIVE = {"elpd_loo": 1, "se_elpd_loo": 1, "p_loo": 1, "elpd_diff": 1, "se_diff": 1}

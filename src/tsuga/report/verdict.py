@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tsuga.report.context import ENSEMBLE, Context, Tables
-from tsuga.survey.wording import count, lines, listing
+from tsuga.wording import count, lines, listing
 
 SMALL_ELPD = 4  # a smaller difference is no evidence, whatever its standard error
 ALARM_P = 0.01  # for each of five checks, so a calibrated model trips one in about 5% of runs

@@ -11,17 +11,17 @@ from typing import Any, Unpack
 import pandas as pd
 
 import tsuga
+from tsuga.data import Survey, split_survey
 from tsuga.engine.pool import Pool, Workers
 from tsuga.errors import InputError, TsugaError
+from tsuga.reading.files import Source
 from tsuga.report.verdict import headline_effects
+from tsuga.spreadsheet import write_csv
 from tsuga.study import folder as folders
 from tsuga.study import transaction
 from tsuga.study.request import Options, Request
 from tsuga.study.study import Study, load
 from tsuga.study.workflow import analyse
-from tsuga.survey import Survey, split_survey
-from tsuga.survey.files import Source
-from tsuga.survey.spreadsheet import write_csv
 
 SUMMARY = "summary.csv"
 _MARK = ".tsuga-by"

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from tsuga.data import Survey, read_survey
 from tsuga.errors import TsugaError
-from tsuga.survey import Survey, read_survey
 
-DATA = Path(__file__).parent.parent / "data"
+DATA = Path(__file__).parent.parent / "examples"
 
 CASE_STUDY_URL = (
     "https://raw.githubusercontent.com/ltalluto/vu_advstats_students/"

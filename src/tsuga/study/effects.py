@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats
+from tsuga.data import Survey
+from tsuga.data.design import Variable
 from tsuga.engine.fit import Fit
 from tsuga.prediction import ensemble
 from tsuga.prediction.ensemble import interval, mixture_draws
-from tsuga.survey import Survey
-from tsuga.survey.design import Variable
 
 Change: TypeAlias = tuple[str, Floats]  # its wording, and the change that it makes in x
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats
+from tsuga.data import Survey
 from tsuga.engine.diagnostics import MEASURES
 from tsuga.engine.fit import Fit
 from tsuga.prediction.ensemble import interval
-from tsuga.survey import Survey
 
 _ORDER = ("a_mu", "a_sig", "b_mu", "b_sig", "u_sig", "rho", "b", "a", "u")
 

@@ -9,14 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tsuga.errors import InputError
-from tsuga.overlap.checks import require_count
 from tsuga.overlap.experiments import maps, predictors, selection, sweeps
 from tsuga.overlap.experiments.grids import Tables
+from tsuga.overlap.requirements import require_count
 from tsuga.report.overlap import charts
 from tsuga.report.overlap import maps as heat_maps
 from tsuga.report.overlap.labels import Figures
-from tsuga.report.theme import save_figure
-from tsuga.survey.spreadsheet import write_csv
+from tsuga.spreadsheet import write_csv
+from tsuga.theme import save_figure
 
 EXPERIMENTS: dict[
     str, tuple[Callable[[np.random.Generator], Tables], Callable[[Tables], Figures]]

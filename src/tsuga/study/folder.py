@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsuga.data import load_survey
 from tsuga.engine.fit import Fit
 from tsuga.errors import InputError
+from tsuga.spreadsheet import read_csv, write_csv
 from tsuga.study import transaction
 from tsuga.study.estimates import labels
 from tsuga.study.record import Provenance, Record
 from tsuga.study.request import Request
-from tsuga.survey import load_survey
-from tsuga.survey.spreadsheet import read_csv, write_csv
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Bools
+from tsuga.data import NewRows
+from tsuga.data.rows import Rows
 from tsuga.engine.pool import Pool, task_size
 from tsuga.prediction import ensemble
 from tsuga.prediction.ensemble import Ensemble
-from tsuga.survey import NewRows
-from tsuga.survey.rows import Rows
 
 
 def _by_model(parts: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFrame:

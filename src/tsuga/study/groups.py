@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.special import expit
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data import Survey
 from tsuga.engine.fit import Fit
 from tsuga.models.family import log_kernel
 from tsuga.models.laplace import sum_by
 from tsuga.models.parameters import logits
 from tsuga.prediction.ensemble import interval
-from tsuga.survey import Survey
 
 _SMALL_GROUP = 30  # rows
 

@@ -20,11 +20,11 @@ from tsuga.report.context import Context, Tables
 from tsuga.report.figures import checks, comparison, estimates
 from tsuga.report.figures.ensemble import View, ensemble
 from tsuga.report.page import report_page
-from tsuga.report.theme import save_figure
 from tsuga.study import views
 from tsuga.study.folder import REPORT
 from tsuga.study.record import Record
 from tsuga.study.weights import loo_weights
+from tsuga.theme import save_figure
 
 Draw: TypeAlias = Callable[[Tables, Context], ggplot]
 

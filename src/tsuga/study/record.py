@@ -7,11 +7,11 @@ from importlib.metadata import version
 from typing import Self
 
 import tsuga
-from tsuga.criteria.psis import k_threshold
+from tsuga.data import Survey
 from tsuga.engine.fit import Fit
 from tsuga.report.context import Context, Tables
+from tsuga.stats.psis import k_threshold
 from tsuga.study.request import Request
-from tsuga.survey import Survey
 
 _LIBRARIES = ("cmdstanpy", "numpy", "scipy", "pandas", "arviz-stats", "formulaic")
 

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
+from tsuga.data import Survey
 from tsuga.engine.settings import Sampler
 from tsuga.engine.source import inlined
 from tsuga.errors import InputError
@@ -16,7 +17,6 @@ from tsuga.models.catalogue import MODELS, Model, choose_models
 from tsuga.models.priors import PriorChoice, Priors, choose_priors
 from tsuga.prediction import ensemble
 from tsuga.prediction.density import first_rows
-from tsuga.survey import Survey
 
 MOST_EMITTED = 50_000_000  # rows x draws that Stan may write for one model
 MOST_VALUES = 200_000_000  # parameters x draws of one model

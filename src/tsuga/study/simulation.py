@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tsuga import limits
+from tsuga.data.rows import Rows
 from tsuga.errors import InputError
 from tsuga.models.family import draw_deaths
 from tsuga.seeds import stream
-from tsuga.survey import limits
-from tsuga.survey.rows import Rows
 
 FIRST_YEAR = 1997
 RAIN_MEAN, RAIN_SD = 1100.0, 170.0  # mm

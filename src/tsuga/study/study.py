@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import pandas as pd
 
+from tsuga.data import NewRows, Survey
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Where, Workers, cores
 from tsuga.errors import InputError
 from tsuga.models.catalogue import require_built_in, split_names
 from tsuga.prediction.ensemble import Ensemble
+from tsuga.reading.files import Source
 from tsuga.report.summary import run_summary
 from tsuga.report.verdict import Verdict, judge
 from tsuga.seeds import derive
@@ -23,8 +25,6 @@ from tsuga.study.forecast import forecast, unseen_groups
 from tsuga.study.journal import FolderJournal
 from tsuga.study.record import Record
 from tsuga.study.weights import listed_weights, loo_weights, with_warnings
-from tsuga.survey import NewRows, Survey
-from tsuga.survey.files import Source
 from tsuga.validation import cross_validation, recovery
 from tsuga.validation.bayes_factors import bayes_factors
 from tsuga.validation.splits import FOLDS

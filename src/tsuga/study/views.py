@@ -9,6 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 from tsuga.arrays import Floats
+from tsuga.data import Survey
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.errors import InputError
 from tsuga.models import parameters
@@ -17,9 +19,7 @@ from tsuga.prediction.counts import QUANTILES
 from tsuga.prediction.ensemble import Ensemble
 from tsuga.seeds import stream
 from tsuga.study.groups import crude_rates
-from tsuga.survey import Survey
-from tsuga.survey.rows import Rows
-from tsuga.survey.wording import listing
+from tsuga.wording import listing
 
 TREES = 10
 GROUPS_SHOWN = 4  # as columns of panels

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats
-from tsuga.criteria.weights import stacking_weights
 from tsuga.engine.fit import Fit
 from tsuga.prediction import ensemble
+from tsuga.stats.weights import stacking_weights
 
 
 def listed_weights(table: pd.DataFrame, fits: Sequence[Fit]) -> Floats:

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from tsuga.data import Survey
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool, Workers
 from tsuga.engine.sampling import fit_model, prepare
@@ -23,7 +24,6 @@ from tsuga.study.record import Provenance, Record
 from tsuga.study.request import Options, Request
 from tsuga.study.study import Study
 from tsuga.study.weights import listed_weights, loo_weights, with_warnings
-from tsuga.survey import Survey
 from tsuga.validation.calibration import calibrate
 from tsuga.validation.comparison import compare, deviance_criteria, pointwise_table
 from tsuga.validation.loo import Loo, psis_loo, repair

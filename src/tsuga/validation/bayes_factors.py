@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from tsuga.criteria.bridge import Bridge
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool
 from tsuga.engine.sampling import fit_model, prepare
 from tsuga.engine.settings import Sampler
+from tsuga.stats.bridge import Bridge
 from tsuga.validation.evidence import marginal_likelihood
 
 _SCALES = {"": 1.0, "_half": 0.5, "_double": 2.0}  # a column's suffix, and the priors' factor

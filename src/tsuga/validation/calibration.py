@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, Ints
-from tsuga.criteria.comparison import total
-from tsuga.criteria.psis import psis_weights
-from tsuga.criteria.uniformity import ecdf_band, uniformity_p
-from tsuga.criteria.weights import cross_fitted_weights, mixture_elpd
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool
 from tsuga.prediction import counts, ensemble
 from tsuga.prediction.density import first_rows, fit_logliks, unit_runs, units_of
 from tsuga.prediction.unseen import in_unseen_plots
 from tsuga.seeds import stream
+from tsuga.stats.psis import psis_weights
+from tsuga.stats.totals import total
+from tsuga.stats.uniformity import ecdf_band, uniformity_p
+from tsuga.stats.weights import cross_fitted_weights, mixture_elpd
 from tsuga.validation.checks import STATISTICS, Checks, bars, two_sided_p
 from tsuga.validation.heldout import Refit
 from tsuga.validation.loo import KEPT_DRAWS, Loo, task_runs

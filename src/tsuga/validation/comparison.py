@@ -6,14 +6,14 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from tsuga.criteria import information, weights
-from tsuga.criteria.comparison import differences, total
 from tsuga.engine.fit import Fit
 from tsuga.errors import InputError
 from tsuga.models import parameters
 from tsuga.models.laplace import maximum_likelihood
 from tsuga.prediction.density import first_rows
 from tsuga.seeds import stream
+from tsuga.stats import information, weights
+from tsuga.stats.totals import differences, total
 from tsuga.validation.loo import METHODS, Loo
 
 COLUMNS = [

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, Ints
-from tsuga.criteria.comparison import differences, total
-from tsuga.criteria.weights import stacking_weights
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool
 from tsuga.engine.sampling import prepare
@@ -16,7 +15,8 @@ from tsuga.engine.settings import Sampler
 from tsuga.errors import InputError
 from tsuga.prediction.density import first_rows
 from tsuga.seeds import stream
-from tsuga.survey.rows import Rows
+from tsuga.stats.totals import differences, total
+from tsuga.stats.weights import stacking_weights
 from tsuga.validation import splits
 from tsuga.validation.heldout import log_predictive_density, refit
 

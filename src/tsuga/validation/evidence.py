@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from tsuga.arrays import Floats
-from tsuga.criteria.bridge import Bridge, log_evidence
 from tsuga.engine.fit import Fit
 from tsuga.models import parameters
 from tsuga.models.laplace import Laplace, approximate
@@ -14,6 +13,7 @@ from tsuga.models.parameters import Draws, sum_by_draw
 from tsuga.prediction.density import unit_logliks
 from tsuga.prediction.unseen import in_unseen_plots
 from tsuga.seeds import stream
+from tsuga.stats.bridge import Bridge, log_evidence
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool
 from tsuga.engine.sampling import fit_model
 from tsuga.engine.settings import Sampler
 from tsuga.prediction.density import first_rows, fit_logliks
-from tsuga.survey.rows import Rows
 from tsuga.validation.splits import Split
 
 

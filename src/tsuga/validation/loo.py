@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from tsuga.arrays import Floats, Ints
-from tsuga.criteria.bridge import Bridge, bridge
-from tsuga.criteria.psis import Pointwise, k_threshold, score_rows
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool, task_size
 from tsuga.engine.settings import Sampler
@@ -16,7 +15,8 @@ from tsuga.models.catalogue import Pooling
 from tsuga.prediction.density import first_rows, fit_logliks, unit_runs, units_of
 from tsuga.prediction.unseen import in_unseen_plots
 from tsuga.seeds import stream
-from tsuga.survey.rows import Rows
+from tsuga.stats.bridge import Bridge, bridge
+from tsuga.stats.psis import Pointwise, k_threshold, score_rows
 from tsuga.validation.evidence import marginal_likelihood
 from tsuga.validation.heldout import Refit, log_predictive_density, refit
 from tsuga.validation.splits import FOLDS, Split, k_fold

@@ -8,6 +8,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 import pandas as pd
 
+from tsuga import limits
+from tsuga.data.rows import Rows
 from tsuga.engine.fit import Fit
 from tsuga.engine.pool import Pool
 from tsuga.engine.sampling import fit_model, prepare
@@ -17,8 +19,6 @@ from tsuga.models import parameters
 from tsuga.models.family import draw_deaths
 from tsuga.prediction.density import first_rows, units_of
 from tsuga.seeds import stream
-from tsuga.survey import limits
-from tsuga.survey.rows import Rows
 from tsuga.validation.comparison import deviance_criteria
 from tsuga.validation.evidence import marginal_likelihood
 from tsuga.validation.loo import psis_loo

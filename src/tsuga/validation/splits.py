@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsuga.arrays import Bools, Ints
+from tsuga.data.rows import Rows
 from tsuga.prediction.density import first_rows, units_of
-from tsuga.survey.rows import Rows
 
 FOLDS = 10
 MOST_GROUP_FOLDS = 30  # beyond this, several groups are left out at a time

@@ -7,7 +7,7 @@ import plotnine as p9
 from tsuga.report.context import Context, Tables
 from tsuga.report.figures.style import Cast, band, family_points, layered, ticks
 from tsuga.report.figures.text import numbers
-from tsuga.report.theme import GREY, VERMILION
+from tsuga.theme import GREY, VERMILION
 from tsuga.validation.calibration import BAND_LEVEL
 from tsuga.validation.checks import MOST_BARS
 

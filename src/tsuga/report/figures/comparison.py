@@ -11,7 +11,7 @@ from tsuga.report.context import QUESTIONS, Context, Tables
 from tsuga.report.figures.style import Cast, family_points, in_order, layered
 from tsuga.report.figures.text import MINUS, numbers
 from tsuga.report.summary import leave_out_method
-from tsuga.report.theme import BLUE, GREY
+from tsuga.theme import BLUE, GREY
 
 _WEIGHTS = {
     "weight_stacking": "Stacking (the ensemble's)",

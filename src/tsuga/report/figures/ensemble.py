@@ -19,8 +19,8 @@ from tsuga.report.figures.style import (
     ticks,
 )
 from tsuga.report.figures.text import column_title, labels, numbers, short
-from tsuga.report.theme import GREY
-from tsuga.survey.wording import count
+from tsuga.theme import GREY
+from tsuga.wording import count
 
 _MOST_TICKS = 12  # of a categorical predictor, in one panel
 

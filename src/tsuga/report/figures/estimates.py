@@ -16,8 +16,8 @@ from tsuga.report.figures.style import (
     ticks,
 )
 from tsuga.report.figures.text import labels, literal, numbers, short
-from tsuga.report.theme import GREY
 from tsuga.report.verdict import headline_effects
+from tsuga.theme import GREY
 
 _MOST_PANELS = 4  # of effects; with more, only the best model's are drawn
 _MOST_ROWS = 60  # that can each have a label

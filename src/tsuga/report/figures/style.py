@@ -11,8 +11,8 @@ import plotnine as p9
 from tsuga.models.catalogue import MODELS
 from tsuga.report.context import ENSEMBLE, Context, Tables
 from tsuga.report.figures.text import labels, literal, percents, short
-from tsuga.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, paper_theme
-from tsuga.survey.wording import listing
+from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, paper_theme
+from tsuga.wording import listing
 
 WIDTH = 7.0  # inches, a journal's full page
 _OWN = "own program"

@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from tsuga.report.theme import fonts
+from tsuga.theme import fonts
 
 MINUS = "\N{MINUS SIGN}"
 _KNOWN_COLUMNS = {"tot_annual_pp": "Total annual precipitation (mm)"}

@@ -6,7 +6,7 @@ import pandas as pd
 import plotnine as p9
 
 from tsuga.report.overlap.labels import LABELS, MEASURES, Figures, Tables, in_order, panels
-from tsuga.report.theme import BLUE, PALETTE, YELLOW, paper_theme
+from tsuga.theme import BLUE, PALETTE, YELLOW, paper_theme
 
 SHAPES = ("o", "^", "s", "D", "v", "P", "X")
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import logit
 
 from tsuga.report.overlap.labels import LABELS, Figures, Tables, in_order, panels
-from tsuga.report.theme import SKY, paper_theme
+from tsuga.theme import SKY, paper_theme
 
 ENTROPIES = ("cross_entropy", "normed_cross_entropy")
 

@@ -1,0 +1,181 @@
+"""New rows in a survey's terms: plots to predict, or a hold-out set to score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tsuga import limits
+from tsuga.arrays import Bools, Floats
+from tsuga.data.rows import Rows
+from tsuga.errors import InputError
+from tsuga.reading.account import Account, dropped_table
+from tsuga.reading.cleaning import Cleaned, clean, gaps, read_covariates, read_fields
+from tsuga.reading.files import Source, read_table
+from tsuga.reading.labels import fold, in_order, matches
+from tsuga.reading.options import Options
+from tsuga.reading.outcomes import read_count
+from tsuga.reading.selection import conditions, select, species_columns
+from tsuga.reading.table import Table
+from tsuga.wording import lines, listing, refuse_cells
+
+if TYPE_CHECKING:
+    from tsuga.data.survey import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """`groups` and `plots` are the survey's labels followed by the unseen ones."""
+
+    rows: Rows
+    groups: tuple[str, ...]
+    plots: tuple[str, ...]
+    outside: Bools  # some predictor lies outside the survey's range
+    covariates: pd.DataFrame
+    account: Account
+
+
+def make_rows(records: pd.DataFrame, x: Floats, n_groups: int, n_plots: int) -> Rows:
+    """Read-only arrays from records indexed by line, whose labels are categories in order."""
+    codes = {
+        role: np.asarray(records[role].cat.codes, np.int64)
+        for role in ("group", "plot")
+        if role in records
+    }
+    rows = Rows(
+        line=records.index.to_numpy(np.int64, copy=True),
+        trials=records["trials"].to_numpy(np.int64, copy=True),
+        died=records["died"].to_numpy(np.int64, copy=True),
+        group=codes.get("group", np.zeros(len(records), np.int64)),
+        x=np.ascontiguousarray(x),
+        n_groups=n_groups,
+        years=records["years"].to_numpy(np.float64, copy=True) if "years" in records else None,
+        plot=codes.get("plot"),
+        n_plots=n_plots,
+    )
+    freeze(rows)
+    return rows
+
+
+def freeze(rows: Rows) -> None:
+    for value in vars(rows).values():
+        if isinstance(value, np.ndarray):
+            value.setflags(write=False)
+
+
+def read_new(
+    survey: "Survey",
+    source: Source,
+    options: Options,
+    horizon: float | None,
+    outcomes: bool,
+    trials: int,
+) -> NewRows:
+    """See `Survey.read_new`. `options` are the survey's, with the new file's sheet and encoding."""
+    _check_request(options, horizon, trials)
+    design = survey.design
+    table = read_table(source, [*options.columns().values(), *survey.variables], options)
+    options = _present_columns(table, options, horizon, outcomes)
+    numeric = {variable.name: not variable.levels for variable in design.variables}
+    if outcomes:
+        cleaned = clean(*select(table, options), options, numeric, design.may_lack)
+    else:
+        cleaned = _to_predict(table, options, numeric, design.may_lack, trials)
+    records, covariates = cleaned.records.copy(), cleaned.covariates.copy()
+    if horizon is not None:
+        records["years"] = float(horizon)
+    if survey.plots and "plot" not in records:
+        records["plot"] = _own_plots(records.index)
+    labels = {"group": survey.groups, "plot": survey.plots}
+    for role in labels.keys() & set(records.columns):
+        records[role] = _after(labels[role], records[role], options.spellings)
+        labels[role] = tuple(records[role].cat.categories)
+    for v in design.variables:
+        if v.levels:
+            covariates[v.name] = _after(v.levels, covariates[v.name], options.spellings)
+    rows = make_rows(records, design.encode(covariates), len(survey.groups), len(survey.plots))
+    outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
+    return NewRows(rows, labels["group"], labels["plot"], outside, kept, cleaned.account)
+
+
+def _check_request(options: Options, horizon: float | None, trials: int) -> None:
+    if horizon is not None and options.interval is None:
+        raise InputError(
+            "This survey has no census intervals, so its rates are per census and a horizon in "
+            "years has no meaning. Leave out --horizon, or fit again with --interval."
+        )
+    if horizon is not None and not 0 < horizon <= limits.YEARS:
+        raise InputError(f"The horizon must be above 0 and at most {limits.YEARS} years.")
+    if not 1 <= trials <= limits.TREES_A_ROW or trials % 1:
+        raise InputError(
+            f"The trees a row must be a whole number from 1 to {limits.TREES_A_ROW:,}."
+        )
+
+
+def _present_columns(
+    table: Table, options: Options, horizon: float | None, outcomes: bool
+) -> Options:
+    """The options under the new table's names, without the columns that it may lack."""
+    optional = {"plot"} if outcomes else {"plot", "died", "survived", "trials", "status"}
+    if horizon is not None:
+        options = replace(options, interval=None)
+    for role, name in options.columns().items():
+        remedy = f"The survey has it as --{role}."
+        if role == "interval":
+            remedy = "Rates are annual, so give that column or --horizon YEARS."
+        found = table.find(name) if role in optional else table.require(name, remedy)
+        options = replace(options, **{role: found})  # type: ignore[arg-type]
+    return options
+
+
+def _to_predict(
+    table: Table, options: Options, numeric: dict[str, bool], may_lack: frozenset[str], trials: int
+) -> Cleaned:
+    _refuse_other_populations(table, options)
+    fields = read_fields(table, options)
+    covariates = read_covariates(table, numeric, options.spellings)
+    faults = gaps(fields, covariates, options, may_lack)
+    if options.trials is not None:
+        trees = read_count(table, options.trials)
+    elif options.died is not None and options.survived is not None:
+        trees = read_count(table, options.died) + read_count(table, options.survived)
+    else:
+        trees = pd.Series(1 if options.dead else trials, index=fields.index)
+    faults.append((trees.isna(), f"missing {options.trials or 'count of trees'}"))
+    if found := [f"{why} on {lines(fields.index[rows])}" for rows, why in faults if rows.any()]:
+        raise InputError(
+            f"Some rows of {table.name} cannot be predicted: {'; '.join(found)}. "
+            "Complete them or remove them."
+        )
+    nothing = dropped_table(pd.DataFrame(columns=["line", "reason", "trials", "died"]))
+    account = Account(len(table), (), (), nothing, None)
+    return Cleaned(fields.assign(trials=trees, died=0), covariates, account)
+
+
+def _refuse_other_populations(table: Table, options: Options) -> None:
+    for column, values in conditions(table, options):
+        # A fit to some years or plots is there to predict the others, as unseen ones.
+        if column in (options.group, options.plot) and column not in species_columns(table):
+            continue
+        labels = table.labels(column)
+        refuse_cells(
+            labels[labels.notna() & ~matches(labels, values, options.spellings)],
+            f"The survey has only {column} = {listing(values)}, and {table.name} has others",
+            "Remove those rows, or remove the column to predict them with this fit all the same.",
+        )
+
+
+def _own_plots(index: pd.Index) -> pd.Series:
+    # The leading space keeps these apart from real labels, which are stripped.
+    return pd.Series(" line " + index.astype(str), index=index, dtype="category")
+
+
+def _after(known: Sequence[str], labels: pd.Series, spellings: str | None) -> pd.Series:
+    """The labels as categories: the `known` ones first, in any spelling, then the others."""
+    labels = in_order(labels)
+    if spellings != "keep":
+        spelled = {fold(text): text for text in known}
+        labels = labels.cat.rename_categories(lambda text: spelled.get(fold(text), text))
+    return labels.cat.set_categories(list(dict.fromkeys([*known, *labels.cat.categories])))

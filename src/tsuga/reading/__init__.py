@@ -1,0 +1,1 @@
+"""From a messy file to a tidy table, with the account of every row."""

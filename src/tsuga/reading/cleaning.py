@@ -1,0 +1,119 @@
+"""From the selected rows of a table to clean columns, with the account of what was dropped."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from tsuga import limits
+from tsuga.errors import InputError
+from tsuga.reading.account import Account, Filter, bias_of_dropping, dropped_table
+from tsuga.reading.labels import settle_spellings
+from tsuga.reading.options import UNITS_A_YEAR, Options
+from tsuga.reading.outcomes import first_reason, read_outcomes
+from tsuga.reading.table import Table
+from tsuga.wording import count, listing, refuse_cells
+
+_MEASUREMENT = re.compile(r"[<>~(]?\s*-?\d[\d.,]*\s*[^\d\s]{0,4}")
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """Both frames are indexed by line."""
+
+    records: pd.DataFrame  # trials, died, and those of group, plot and years that there are
+    covariates: pd.DataFrame
+    account: Account
+
+
+def clean(
+    table: Table,
+    filters: tuple[Filter, ...],
+    options: Options,
+    numeric: Mapping[str, bool | None],
+    may_lack: Collection[str],
+) -> Cleaned:
+    """Drop the rows that cannot be used. `numeric` is as for `read_covariates`."""
+    outcomes, codes = read_outcomes(table, options)
+    counted = outcomes["reason"].isna()
+    usable = table.take(counted)
+    fields = read_fields(usable, options)
+    covariates = read_covariates(usable, numeric, options.spellings)
+    faults = gaps(fields, covariates, options, may_lack)
+    reason = first_reason([(~counted[counted], ""), *faults])
+    lost = reason.notna()
+    outcomes.loc[counted, "reason"] = reason
+    dropped = dropped_table(outcomes.dropna(subset="reason").reset_index(names="line"))
+    if lost.all():
+        reasons = [
+            f"{why} ({count(n, 'row')})" for why, n in dropped["reason"].value_counts().items()
+        ]
+        raise InputError(f"No row of {table.name} can be used: {listing(reasons)}.")
+    counts = outcomes.loc[counted, ["trials", "died"]].astype("int64")
+    read = len(table) + sum(step.rows for step in filters)
+    account = Account(read, filters, codes, dropped, bias_of_dropping(counts, lost))
+    return Cleaned(counts.join(fields)[~lost], covariates[~lost], account)
+
+
+def read_fields(table: Table, options: Options) -> pd.DataFrame:
+    """The columns `group`, `plot` and `years`, where the options name them."""
+    fields = pd.DataFrame(index=table.cells.index)
+    for role, limit in (("group", limits.GROUPS), ("plot", limits.PLOTS)):
+        if (name := getattr(options, role)) is not None:
+            labels = table.labels(name)
+            n_labels = len(labels.cat.categories)
+            limits.refuse_above(
+                limit, n_labels, f"{role}s in {name!r}", f"Choose another --{role}."
+            )
+            fields[role] = settle_spellings(labels, options.spellings)
+    if options.interval is not None and options.interval_unit is not None:
+        interval = table[options.interval]
+        if pd.api.types.is_timedelta64_dtype(interval):  # a difference of dates knows its unit
+            years = interval.dt.total_seconds() / 86_400 / UNITS_A_YEAR["days"]
+        else:
+            years = table.numbers(options.interval) / UNITS_A_YEAR[options.interval_unit]
+        fields["years"] = years
+        refuse_cells(
+            interval[(years < 0) | (years > limits.YEARS)],
+            f"The interval {options.interval!r} is negative or above {limits.YEARS} years",
+            f"Check that it is the time between censuses in {options.interval_unit}.",
+        )
+    return fields
+
+
+def read_covariates(
+    table: Table, numeric: Mapping[str, bool | None], spellings: str | None
+) -> pd.DataFrame:
+    """`numeric` says of each variable whether it is a number; None lets its cells decide."""
+    covariates = pd.DataFrame(index=table.cells.index, columns=pd.Index([], dtype=str))
+    for variable, is_number in numeric.items():
+        name = table.require(variable, "The survey has it as a predictor.")
+        numbers = None if is_number is False else _numbers(table, name, certain=bool(is_number))
+        covariates[variable] = (
+            settle_spellings(table.labels(name), spellings) if numbers is None else numbers
+        )
+    return covariates
+
+
+def gaps(
+    fields: pd.DataFrame, covariates: pd.DataFrame, options: Options, may_lack: Collection[str]
+) -> list[tuple[pd.Series, str]]:
+    """Each way in which a row can be incomplete: the rows, and the reason."""
+    names = {"group": options.group, "plot": options.plot, "years": options.interval}
+    faults = [(cells.isna(), f"missing {names[str(role)]}") for role, cells in fields.items()]
+    if "years" in fields:
+        faults.append((fields["years"] == 0, f"{options.interval} is zero"))
+    needed = (name for name in covariates.columns if name not in may_lack)
+    return faults + [(covariates[name].isna(), f"missing {name}") for name in needed]
+
+
+def _numbers(table: Table, name: str, certain: bool) -> pd.Series | None:
+    """None for a column of categories. One slip must not turn measurements into categories."""
+    numbers, others = table.parse(name)
+    if others.empty:
+        return numbers
+    measured = all(_MEASUREMENT.fullmatch(str(text)) for text in others.unique())
+    if certain or measured or numbers.notna().any():
+        return table.numbers(name, "" if certain else f"If they are categories, use 'C({name})'.")
+    return None
