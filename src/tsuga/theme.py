@@ -1,18 +1,19 @@
 """The look that every figure shares, and how a figure is written."""
 
-import gc
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import plotnine as p9
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from plotnine._mpl.gridspec import p9GridSpec
+
+from tsuga.atomic import whole
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -21,7 +22,7 @@ PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, BLACK)
 GREY = "#666666"
 
 _EAST_ASIAN = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic")
-_DRAWING = threading.RLock()
+_DRAWING = threading.RLock()  # plotnine changes matplotlib's settings while it draws
 
 
 @cache
@@ -42,38 +43,49 @@ def paper_theme(width: float, height: float) -> p9.theme:
 
 
 @contextmanager
-def _drawing() -> Iterator[None]:
-    """One thread at a time, as plotnine changes matplotlib's process-wide settings.
+def _off_screen() -> Iterator[None]:
+    """plotnine asks pyplot for its figure, which under the user's backend would be a window.
 
-    Garbage collection waits: it would search a figure's many new objects again and again.
+    pyplot has one backend per process, so Agg is borrowed and the user's is put back. Figures
+    that are open keep their own.
     """
-    with _DRAWING:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+    backend = plt.get_backend()
+    _load(backend)  # IPython connects its event loop to the first backend that is loaded
+    plt.switch_backend("agg")
+    try:
+        with plt.rc_context({"interactive": False}):
             yield
-        finally:
-            if collecting:
-                gc.enable()
+    finally:
+        _load(backend)
+
+
+def _load(backend: str) -> None:
+    plt.rcParams["backend"] = backend
+    with suppress(ImportError):  # a backend that needs a display must not stop us writing files
+        plt.switch_backend(backend)
 
 
 def render(plot: p9.ggplot) -> Figure:
-    """Draw and lay out once, on a canvas of our own: pyplot's would belong to a window."""
-    with _drawing():
-        plot = deepcopy(plot)
-        plot.figure = Figure()
-        FigureCanvasAgg(plot.figure)
-        plot._gridspec = p9GridSpec(1, 1, plot.figure)
-        figure = plot.draw()
+    """Draw and lay out once, on a figure that belongs to no window."""
+    with _DRAWING:
+        with _off_screen():
+            figure = deepcopy(plot).draw()
+        FigureCanvasAgg(figure)
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)  # or every file would cost a further drawing
     return figure
 
 
-def save_figure(plot: p9.ggplot, stem: Path) -> None:
-    """Write `stem`.png and `stem`.pdf from one drawing."""
-    with _drawing():
+def write_figure(plot: p9.ggplot, png: Path, pdf: Path) -> None:
+    """Write both files from one drawing."""
+    with _DRAWING:
         figure = render(plot)
-        figure.savefig(f"{stem}.png", dpi=200)
-        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        figure.savefig(png, dpi=200)
+        figure.savefig(pdf, metadata={"CreationDate": None})
+
+
+def save_figure(plot: p9.ggplot, stem: Path) -> None:
+    """Write `stem`.png and `stem`.pdf, each whole or not at all."""
+    with whole(Path(f"{stem}.png")) as png, whole(Path(f"{stem}.pdf")) as pdf:
+        write_figure(plot, png, pdf)

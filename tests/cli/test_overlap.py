@@ -46,10 +46,10 @@ def test_all_runs_each_and_the_seed_fixes_the_result(tmp_path):
 
 
 def test_a_failed_write_leaves_earlier_results(tmp_path, monkeypatch, capsys):
-    def full_disk(plot, stem):
+    def full_disk(plot, png, pdf):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(experiments, "save_figure", full_disk)
+    monkeypatch.setattr(experiments, "write_figure", full_disk)
     (tmp_path / "angles.csv").write_text("earlier")
     assert main(["overlap", "angles", "--out", str(tmp_path)]) == 1
     assert "No space" in capsys.readouterr().err

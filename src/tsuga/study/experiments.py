@@ -1,22 +1,22 @@
 """Run an experiment on overlapping models, and write its tables and figures to a folder."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from tsuga.atomic import whole
 from tsuga.errors import InputError
 from tsuga.overlap.experiments import maps, predictors, selection, sweeps
 from tsuga.overlap.experiments.grids import Tables
+from tsuga.overlap.figures import charts
+from tsuga.overlap.figures import maps as heat_maps
+from tsuga.overlap.figures.labels import Figures
 from tsuga.overlap.requirements import require_count
-from tsuga.report.overlap import charts
-from tsuga.report.overlap import maps as heat_maps
-from tsuga.report.overlap.labels import Figures
 from tsuga.spreadsheet import write_csv
-from tsuga.theme import save_figure
+from tsuga.theme import write_figure
 
 EXPERIMENTS: dict[
     str, tuple[Callable[[np.random.Generator], Tables], Callable[[Tables], Figures]]
@@ -48,13 +48,13 @@ class Experiment(NamedTuple):
         out = Path(folder)
         (out / "figures").mkdir(parents=True, exist_ok=True)
         # Nothing is replaced until all is written, so a failure leaves earlier results whole.
-        with TemporaryDirectory(dir=out, prefix=".") as staging:
+        with ExitStack() as files:
             for name, table in self.tables.items():
-                write_csv(table, Path(staging, f"{name}.csv"))
+                write_csv(table, files.enter_context(whole(out / f"{name}.csv")))
             for name, plot in self.figures.items():
-                save_figure(plot, Path(staging, name))
-            for file in sorted(Path(staging).iterdir()):
-                file.replace((out if file.suffix == ".csv" else out / "figures") / file.name)
+                png = files.enter_context(whole(out / "figures" / f"{name}.png"))
+                pdf = files.enter_context(whole(out / "figures" / f"{name}.pdf"))
+                write_figure(plot, png, pdf)
 
 
 def run_experiment(name: str, seed: int = 1) -> Experiment:
@@ -62,6 +62,5 @@ def run_experiment(name: str, seed: int = 1) -> Experiment:
         raise InputError(f"There is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}.")
     require_count(seed, "The seed", least=0)
     compute, draw = EXPERIMENTS[name]
-    with threadpool_limits(1):  # the matrices are too small to repay threads
-        tables = compute(np.random.default_rng(seed))
+    tables = compute(np.random.default_rng(seed))
     return Experiment(tables, draw(tables))

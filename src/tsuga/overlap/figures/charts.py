@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import plotnine as p9
 
-from tsuga.report.overlap.labels import LABELS, MEASURES, Figures, Tables, in_order, panels
+from tsuga.overlap.figures.labels import LABELS, MEASURES, Figures, Tables, in_order, panels
 from tsuga.theme import BLUE, PALETTE, YELLOW, paper_theme
 
 SHAPES = ("o", "^", "s", "D", "v", "P", "X")

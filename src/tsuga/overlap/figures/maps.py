@@ -6,7 +6,7 @@ import plotnine as p9
 from matplotlib.ticker import MaxNLocator
 from scipy.special import logit
 
-from tsuga.report.overlap.labels import LABELS, Figures, Tables, in_order, panels
+from tsuga.overlap.figures.labels import LABELS, Figures, Tables, in_order, panels
 from tsuga.theme import SKY, paper_theme
 
 ENTROPIES = ("cross_entropy", "normed_cross_entropy")
