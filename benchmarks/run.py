@@ -5,7 +5,6 @@ Every figure is one whole process. Trust the ratios within one run, not the seco
 
 import argparse
 import json
-import os
 import platform
 import shutil
 import sys
@@ -19,9 +18,8 @@ from measure import TSUGA, measure
 from psis import psis_times
 
 import tsuga
+from tsuga.cmdstan.toolchain import toolchain
 from tsuga.engine.pool import cores
-from tsuga.engine.recipe import recipe
-from tsuga.engine.toolchain import toolchain
 from tsuga.study.datasets import case_study_file
 
 HERE = Path(__file__).parent
@@ -42,9 +40,8 @@ class Bench:
         self.folder, self.patience, self.seconds = folder, patience, {}
         self.tools = toolchain()
         self.programs = Path(shutil.copytree(HERE / "plain", folder / "plain"))
-        compiler = os.path.normpath(self.tools.home / recipe(self.tools).compile[0])
         self.stan = {"CMDSTAN": str(self.tools.home)} | (
-            {"CXX": compiler} if self.tools.prefix else {}
+            {"CXX": str(self.tools.conda_compiler())} if self.tools.prefix else {}
         )
 
     def show(self, work, tool, result, checks=None, against=None):

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 import tsuga
+from tsuga.cmdstan.program import STAN
 from tsuga.engine.pool import Workers
 from tsuga.engine.sampling import fit_model, prepare
 from tsuga.engine.settings import Sampler
-from tsuga.engine.source import STAN
 from tsuga.models import parameters
 from tsuga.models.catalogue import MODELS
 from tsuga.models.family import draw_deaths

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tsuga.cli.main import main
-from tsuga.engine.toolchain import locate, toolchain
+from tsuga.cmdstan.toolchain import locate, toolchain
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_a_wrong_cmdstan_is_a_fault(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("makefile", "cause"),
-    [("COMPILE.cpp = ./absent++", "absent++"), ("$(error no Stan Math)", "no Stan Math")],
+    [("%: %.hpp ; ./absent++", "absent++"), ("$(error no Stan Math)", "no Stan Math")],
 )
 def test_a_broken_compiler_is_a_fault(tmp_path, monkeypatch, capsys, makefile, cause):
     (tmp_path / "makefile").write_text(f"CMDSTAN_VERSION := 2.39.0\n{makefile}\n")

@@ -9,7 +9,8 @@ from cmdstanpy import CmdStanModel, disable_logging
 from scipy import stats
 
 import tsuga
-from tsuga.engine.compiler import executables
+from tsuga.cmdstan.compiler import executables
+from tsuga.cmdstan.program import read_program
 from tsuga.engine.pool import cores
 from tsuga.engine.sampling import fit_model, prepare
 from tsuga.engine.settings import Sampler
@@ -54,8 +55,8 @@ def test_emitted_quantities_match_scipy(pool, make_rows, scipy_loglik, name, sha
 
 @pytest.fixture(scope="module")
 def plain_programs():
-    files = [PLAIN / f"{model.name}.stan" for model in BINOMIAL]
-    return dict(zip(BINOMIAL, executables(files, cores(), progress=False), strict=True))
+    programs = [read_program(PLAIN / f"{model.name}.stan") for model in BINOMIAL]
+    return dict(zip(BINOMIAL, executables(programs, cores()), strict=True))
 
 
 @pytest.mark.parametrize("model", BINOMIAL, ids=lambda model: model.name)

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from tsuga.engine.checkup import examine
+    from tsuga.cmdstan.checkup import examine
 
     findings = examine()
     for finding in findings:

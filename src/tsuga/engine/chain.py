@@ -1,13 +1,13 @@
 """One chain of one program, through cmdstanpy. It needs nothing from the caller's file system."""
 
-import hashlib
 import logging
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,10 @@ from cmdstanpy import CmdStanModel
 from cmdstanpy.utils import get_logger
 
 from tsuga.arrays import Floats
-from tsuga.engine.compiler import executables
+from tsuga.cmdstan.compiler import executables
+from tsuga.cmdstan.program import STAN, Program, read_program
+from tsuga.cmdstan.toolchain import silent
 from tsuga.engine.pool import SCRATCH_PREFIX
-from tsuga.engine.source import STAN
-from tsuga.engine.toolchain import writable_cache
 from tsuga.errors import EngineError, InputError
 from tsuga.models.catalogue import Model
 
@@ -36,21 +36,15 @@ class Effort:
     thin: int
 
 
-def program_file(model: Model) -> Path:
+def program_of(model: Model) -> Program:
     if model.source is None:
-        return STAN / f"{model.program}.stan"
-    path = writable_cache() / "sources" / hashlib.sha256(model.source.encode()).hexdigest()[:20]
-    path /= f"{model.program}.stan"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(model.source.encode())
-        Path(file.name).replace(path)
-    return path
+        return read_program(STAN / f"{model.program}.stan")
+    return Program(model.program, model.source)
 
 
 def compile_models(models: Sequence[Model], jobs: int, progress: bool) -> list[Path]:
-    return executables([program_file(model) for model in models], jobs, progress)
+    announce = partial(print, file=sys.stderr) if progress else silent
+    return executables([program_of(model) for model in models], jobs, announce)
 
 
 class _Program(CmdStanModel):

@@ -6,12 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 
+from tsuga.cmdstan.program import read_program
 from tsuga.data import Survey
 from tsuga.engine.settings import Sampler
-from tsuga.engine.source import inlined
 from tsuga.errors import InputError
 from tsuga.models.catalogue import MODELS, Model, choose_models
 from tsuga.models.priors import PriorChoice, Priors, choose_priors
@@ -112,7 +111,7 @@ class Request:
 
 
 def _own(name: str, file: str | PathLike[str]) -> Model:
-    return _named(name, inlined(Path(file)))
+    return _named(name, read_program(file).source)
 
 
 def _named(name: str, source: str) -> Model:

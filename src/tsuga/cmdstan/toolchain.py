@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +19,14 @@ CONDA_VERSION = "2.39"
 OLDEST_VERSION = (2, 37)  # cmdstanpy 2 refuses older ones
 
 # cmdstanpy sets STAN_NUM_THREADS whenever it samples, and no compiler reads it.
-_COMPILER_SETTING = re.compile("CXX|CPPFLAGS|LDFLAGS|LDLIBS|STAN_(?!NUM_THREADS)|TBB_")
+_COMPILER_SETTING = re.compile("CXX|CPPFLAGS|LDFLAGS|LDLIBS|STANC|STAN_(?!NUM_THREADS)|TBB_")
 _INSTALLER = Path(__file__).with_name("conda.py")
+
+Announce = Callable[[str], None]
+
+
+def silent(phrase: str) -> None:
+    """Announce nothing."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,13 @@ class Toolchain:
     @property
     def awaits_install(self) -> bool:
         return self.managed and not _receipt(self).exists()
+
+    def conda_compiler(self) -> Path:
+        """The C++ compiler of the conda environment."""
+        found = sorted([*self.home.parent.glob("*-g++"), *self.home.parent.glob("*-clang++")])
+        if not found:
+            raise self.fault("has lost its C++ compiler")
+        return found[0]
 
     def version(self) -> str:
         """CmdStan's version. Raises EngineError unless it is a built, recent CmdStan."""
@@ -105,18 +118,18 @@ def locate() -> Toolchain:
     return Toolchain(cache_folder() / f"cmdstan-{CONDA_VERSION}" / "bin" / "cmdstan", managed=True)
 
 
-def toolchain(progress: bool = True) -> Toolchain:
+def toolchain(announce: Announce = silent) -> Toolchain:
     """The toolchain in use, installed first if need be."""
     found = locate()
     if found.awaits_install:
-        with cache_lock(progress):
+        with cache_lock(announce):
             if found.awaits_install:
-                _install(found, progress)
+                _install(found, announce)
     return found
 
 
 @contextmanager
-def cache_lock(progress: bool) -> Iterator[None]:
+def cache_lock(announce: Announce) -> Iterator[None]:
     """Be the only thread of any process that writes to the cache."""
     from filelock import FileLock, Timeout
 
@@ -124,8 +137,7 @@ def cache_lock(progress: bool) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        if progress:
-            print("Waiting for another run to finish compiling.", file=sys.stderr)
+        announce("Waiting for another run to finish compiling")
         lock.acquire()
     try:
         yield
@@ -138,20 +150,19 @@ def _receipt(found: Toolchain) -> Path:
     return found.home / "installed-by-tsuga"
 
 
-def _install(found: Toolchain, progress: bool) -> None:
+def _install(found: Toolchain, announce: Announce) -> None:
     if sys.platform == "win32":
         raise EngineError("tsuga runs on Linux and macOS. On Windows, run it under WSL.")
     prefix = found.home.parent.parent
-    if progress:
-        print(f"Installing CmdStan and its compiler, once, into {prefix}", file=sys.stderr)
+    announce("Installing CmdStan, once")
     shutil.rmtree(prefix, ignore_errors=True)
     # In a process of its own, the download can be interrupted and meets no notebook's event loop.
-    arguments = [f"cmdstan={CONDA_VERSION}", str(prefix), *(["--progress"] if progress else [])]
-    result = subprocess.run([sys.executable, "-P", _INSTALLER, *arguments], stdout=subprocess.PIPE)
+    command = [sys.executable, "-P", str(_INSTALLER), f"cmdstan={CONDA_VERSION}", str(prefix)]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode:
         shutil.rmtree(prefix, ignore_errors=True)
         raise EngineError(
-            f"Could not install CmdStan from conda-forge: {result.stdout.decode().strip()}\n"
+            f"Could not install CmdStan from conda-forge: {result.stderr.strip()}\n"
             "Check the network and the free disk space, or set CMDSTAN to a CmdStan that you have."
         )
     _receipt(found).touch()

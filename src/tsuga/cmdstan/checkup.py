@@ -4,15 +4,13 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from tsuga.engine.compiler import cached_path
-from tsuga.engine.recipe import recipe
-from tsuga.engine.source import STAN
-from tsuga.engine.toolchain import Toolchain, cache_folder, locate, writable_cache
+from tsuga.cmdstan.make import MakeError, build_folder, make
+from tsuga.cmdstan.toolchain import Toolchain, cache_folder, locate, writable_cache
 from tsuga.errors import EngineError
 
 _GB = 1e9
@@ -37,7 +35,7 @@ def examine() -> list[Finding]:
     tools = locate()
     checks: dict[str, Callable[[Toolchain], str]] = {"cache": _cache, "CmdStan": _cmdstan}
     if not tools.awaits_install:
-        checks |= {"compiler": _compiler, "programs": _programs}
+        checks["compiler"] = _compiler
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     findings = [Finding("tsuga", f"{version('tsuga')} on {system}")]
     for subject, check in checks.items():
@@ -65,38 +63,30 @@ def _cmdstan(tools: Toolchain) -> str:
         return "not installed yet; the first run gets it from conda-forge"
     origin = "from conda-forge" if tools.managed else "named by CMDSTAN"
     description = f"{tools.version()} at {tools.home} ({origin})"
-    _output([tools.stanc, "--version"], tools, None, "has a stanc that does not run")
+    _try([tools.stanc, "--version"], tools, "has a stanc that does not run")
     return description
 
 
 def _compiler(tools: Toolchain) -> str:
-    how = recipe(tools)
-    problem = "has a C++ compiler that does not work"
-    name = _output([how.compile[0], "--version"], tools, how.environment, problem)
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
-        source, probe = Path(folder, "probe.cpp"), Path(folder, "probe")
-        source.write_text(_PROBE)
-        shared = [flag for flag in how.libraries if not flag.endswith(".o")]
-        _output([*how.link, source, *shared, "-o", probe], tools, how.environment, problem)
-        _output([probe], tools, None, f"builds programs that do not run from {cache_folder()}")
-    return name.partition("\n")[0]
+    """Build the probe by the rules for a Stan program, as the main() of an empty model."""
+    with build_folder() as folder, tempfile.TemporaryDirectory(dir=cache_folder()) as cached:
+        (folder / "main.cpp").write_text(_PROBE)
+        (folder / "probe.hpp").touch()
+        try:
+            make(tools, f"CMDSTAN_MAIN={folder / 'main.cpp'}", folder / "probe")
+            settings = make(tools, "print-CXX", "print-CXX_VERSION")
+        except MakeError as error:
+            problem = f"has a C++ compiler that does not work ({error.for_shell[-500:]})"
+            raise tools.fault(problem) from error
+        probe = Path(shutil.copy(folder / "probe", cached))
+        _try([probe], tools, f"builds programs that do not run from {cache_folder()}")
+    return " ".join(line.partition(" = ")[2].removeprefix("../") for line in settings.splitlines())
 
 
-def _programs(tools: Toolchain) -> str:
-    ready = [cached_path(program, tools).exists() for program in STAN.glob("*.stan")]
-    later = "" if all(ready) else "; a run compiles what it needs"
-    return f"{sum(ready)} of {len(ready)} compiled{later}"
-
-
-def _output(
-    command: Sequence[str | Path], tools: Toolchain, env: dict[str, str] | None, problem: str
-) -> str:
+def _try(command: list[str | Path], tools: Toolchain, problem: str) -> None:
     try:
-        result = subprocess.run(
-            command, cwd=tools.home, env=env, capture_output=True, text=True, errors="replace"
-        )
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     except OSError as error:
         raise tools.fault(f"{problem} ({error})") from error
     if result.returncode:
         raise tools.fault(f"{problem} ({result.stderr.strip()[-500:]})")
-    return result.stdout

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tsuga.engine import toolchain as module
-from tsuga.engine.toolchain import Toolchain, cache_folder, locate, toolchain
+from tsuga.cmdstan import toolchain as module
+from tsuga.cmdstan.toolchain import Toolchain, cache_folder, locate, toolchain
 from tsuga.errors import EngineError
 
 INSTALLER = """
@@ -32,12 +32,13 @@ def test_a_relative_cache_is_made_absolute(tmp_path, monkeypatch):
     assert cache_folder() == tmp_path / "here"
 
 
-def test_callers_at_once_install_once_and_say_so(capsys):
+def test_callers_at_once_install_once_and_say_so():
+    said = []
     with ThreadPoolExecutor() as pool:
-        found = set(pool.map(toolchain, [True] * 3))
+        found = set(pool.map(toolchain, [said.append] * 3))
     assert found == {locate()}
     assert (cache_folder() / "installs").read_text() == "cmdstan=2.39"
-    assert capsys.readouterr().err.count("Installing CmdStan") == 1
+    assert said.count("Installing CmdStan, once") == 1
 
 
 def test_an_installation_that_was_cut_short_is_done_again():
@@ -48,7 +49,7 @@ def test_an_installation_that_was_cut_short_is_done_again():
 
 
 def test_a_failed_installation_gives_the_cause_and_frees_the_disk(installer):
-    installer.write_text(INSTALLER + "print('no route to host'); sys.exit(1)")
+    installer.write_text(INSTALLER + "sys.exit('no route to host')")
     with pytest.raises(EngineError, match=r"(?s)no route to host.*set CMDSTAN"):
         toolchain()
     assert not locate().prefix.exists()
