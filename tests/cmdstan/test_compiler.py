@@ -52,7 +52,7 @@ def real():
 @pytest.fixture
 def work(tmp_path, real, monkeypatch):
     """A folder with an awkward name that holds an empty cache."""
-    folder = tmp_path / "My Field Data, 'é' 100% #$1"
+    folder = tmp_path / "My Field Data, 'é' #$1"
     folder.mkdir()
     monkeypatch.setenv("TSUGA_CACHE", str(folder / "cache"))
     return folder

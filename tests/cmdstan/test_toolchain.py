@@ -55,7 +55,7 @@ def test_a_failed_installation_gives_the_cause_and_frees_the_disk(installer):
     assert not locate().prefix.exists()
 
 
-@pytest.mark.parametrize("name", ["installer.py/cache", "12:30"])
+@pytest.mark.parametrize("name", ["installer.py/cache", "12:30", "100%"])
 def test_a_cache_that_cannot_be_used_names_the_setting(tmp_path, monkeypatch, name):
     monkeypatch.setenv("TSUGA_CACHE", str(tmp_path / name))
     with pytest.raises(EngineError, match="Set TSUGA_CACHE"):

@@ -15,7 +15,8 @@ import psutil
 from tsuga.cmdstan.toolchain import Toolchain
 from tsuga.errors import EngineError
 
-# For conda's CmdStan. Any other keeps its owner's settings, which its precompiled header needs.
+# For conda's CmdStan, which ships no precompiled header: making one costs more than it saves on
+# a few programs. Any other CmdStan keeps the settings with which its own header was made.
 OPTIMISATION = ("O=2", "CPPFLAGS_OPTIM=-DNDEBUG")
 
 
@@ -75,10 +76,12 @@ def _command(tools: Toolchain) -> list[str]:
     """For conda, set what its activation would, by relative paths, which have no spaces."""
     if tools.prefix is None:
         return ["make"]
+    compiler = tools.conda_compiler().name
     libraries = shlex.quote(str(tools.prefix / "lib")).replace("$", "$$")
     return [
         str(tools.prefix / "bin" / "make"),
-        f"CXX=../{tools.conda_compiler().name}",
+        f"CXX=../{compiler}",
+        f"AR=../{compiler.rpartition('-')[0]}-ar",
         "TBB_INC=../../include",
         "TBB_LIB=../../lib",
         f"LDFLAGS_TBB=-L../../lib -Xlinker -rpath -Xlinker {libraries}",

@@ -97,9 +97,15 @@ def cache_folder() -> Path:
 
 def writable_cache() -> Path:
     """The cache folder, made if need be. Raises EngineError if it cannot be used."""
+    if sys.platform == "win32":
+        raise EngineError("tsuga runs on Linux and macOS. On Windows, run it under WSL.")
     folder = cache_folder()
-    if os.pathsep in str(folder):  # the loader would split the path to CmdStan's libraries there
-        raise EngineError(f"The cache {folder} has '{os.pathsep}' in its path. Set TSUGA_CACHE.")
+    # The loader splits the path to CmdStan's libraries at a colon, and gcc expands % in its own.
+    if locate().managed and (bad := re.search("[:%]", str(folder))):
+        raise EngineError(
+            f"CmdStan cannot work from {folder}, which has '{bad[0]}' in its path. "
+            "Set TSUGA_CACHE to another folder."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -151,8 +157,6 @@ def _receipt(found: Toolchain) -> Path:
 
 
 def _install(found: Toolchain, announce: Announce) -> None:
-    if sys.platform == "win32":
-        raise EngineError("tsuga runs on Linux and macOS. On Windows, run it under WSL.")
     prefix = found.home.parent.parent
     announce("Installing CmdStan, once")
     shutil.rmtree(prefix, ignore_errors=True)
