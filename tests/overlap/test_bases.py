@@ -143,7 +143,7 @@ def test_a_missing_extra_is_named(monkeypatch, rng):
         (lambda: ov.polynomial(10**12), "over 2000 monomials"),
         (lambda: ov.angled_line(80, 90), "< 90"),
         (lambda: ov.fourier_bases(4, 50, rng=np.random.default_rng(0)), "from 0"),
-        (lambda: ov.Fourier(np.ones(3)), "one row a frequency"),
+        (lambda: ov.Fourier(np.ones(3)), "one row per frequency"),
         (lambda: ov.taylor_variances(ov.line(dimensions=2)), "need one"),
     ],
 )

@@ -109,7 +109,7 @@ def test_memory_is_linear_in_the_points(rng):
         (lambda: MODEL.log_evidence(X, Y * np.nan), "NaN or an infinity in y"),
         (lambda: MODEL.posterior(X, [Y, Y]), "one flat data set"),
         (lambda: MODEL.predictive(np.ones((4, 2))), "1 column"),
-        (lambda: MODEL.predictive([]), "one row a point"),
+        (lambda: MODEL.predictive([]), "one row per point"),
         (lambda: ov.line(noise_variance=0), "above zero"),
         (lambda: ov.linear_model(ov.Polynomial(1), mean=[1, 2, 3]), "has 2 functions"),
         (lambda: ov.linear_model(ov.Polynomial(1), covariance=-1), "positive definite"),

@@ -44,7 +44,23 @@ class Basis(ABC):
 
 @dataclass(frozen=True)
 class Polynomial(Basis):
-    """Monomials up to a total degree: all of them, or those whose degree is even or odd."""
+    """Monomials up to a total degree: all of them, or those whose degree is even or odd.
+
+    Parameters
+    ----------
+    degree : int
+        The highest total degree.
+    parity : {"full", "even", "odd"}
+        Which total degrees are included.
+    dimensions : int
+        The number of coordinates of a point.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> overlap.Polynomial(3, "odd")(overlap.even_design(2, (1, 2))).tolist()
+    [[1.0, 1.0], [2.0, 8.0]]
+    """
 
     degree: int
     parity: Parity = "full"
@@ -104,15 +120,28 @@ class Polynomial(Basis):
 
 @dataclass(frozen=True, eq=False)
 class Fourier(Basis):
-    """A cosine and a sine at each frequency, scaled so that unit weights give unit variance."""
+    """A cosine and a sine at each frequency, scaled so that unit weights give unit variance.
 
-    frequencies: Floats  # (count, dimensions), in radians a unit of x
+    Parameters
+    ----------
+    frequencies : ndarray
+        One row per frequency and one column per dimension, in radians per unit of x.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsuga import overlap
+    >>> overlap.Fourier(np.array([[np.pi]]))(np.array([[0.25]])).round(3).tolist()
+    [[0.707, 0.707]]
+    """
+
+    frequencies: Floats
 
     def __post_init__(self) -> None:
         if self.frequencies.ndim != 2 or not self.frequencies.size:
             raise InputError(
-                f"The frequencies have shape {self.frequencies.shape}; give one row a frequency "
-                "and one column a dimension."
+                f"The frequencies have shape {self.frequencies.shape}; give one row per frequency "
+                "and one column per dimension."
             )
 
     @property

@@ -1,4 +1,4 @@
-"""Designs: the points, one a row, at which a model is observed."""
+"""Designs: the points, one per row, at which a model is observed."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,28 @@ UNIT_INTERVAL = (-1.0, 1.0)
 def even_design(
     n: int, interval: tuple[float, float] = UNIT_INTERVAL, dimensions: int = 1
 ) -> Floats:
-    """A regular grid of `n` points in all, with the interval's ends on every axis."""
+    """A regular grid of `n` points in all, with the interval's ends on every axis.
+
+    Parameters
+    ----------
+    n : int
+        The number of points: a square in two dimensions, a cube in three.
+    interval : tuple of float
+        The lowest and highest value of each coordinate.
+    dimensions : int
+        The number of coordinates of a point.
+
+    Returns
+    -------
+    ndarray
+        The design, with one row per point and one column per dimension.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> overlap.even_design(3).tolist()
+    [[-1.0], [0.0], [1.0]]
+    """
     _check(n, interval, dimensions)
     side = round(n ** (1 / dimensions))
     if side**dimensions != n:
@@ -34,7 +55,31 @@ def random_design(
     *,
     rng: np.random.Generator,
 ) -> Floats:
-    """`n` independent points, uniform on the interval in every dimension."""
+    """`n` independent points, uniform on the interval in every dimension.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+    interval : tuple of float
+        The lowest and highest value of each coordinate.
+    dimensions : int
+        The number of coordinates of a point.
+    rng : numpy.random.Generator
+        The source of random numbers.
+
+    Returns
+    -------
+    ndarray
+        The design, with one row per point and one column per dimension.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsuga import overlap
+    >>> overlap.random_design(50, dimensions=2, rng=np.random.default_rng(1)).shape
+    (50, 2)
+    """
     _check(n, interval, dimensions)
     return rng.uniform(*interval, size=(n, dimensions))
 
@@ -45,7 +90,7 @@ def as_design(x: ArrayLike, dimensions: int) -> Floats:
     design = points[:, None] if points.ndim == 1 else points
     if design.shape[1:] != (dimensions,) or not len(design):
         raise InputError(
-            f"x has shape {points.shape}; give one row a point and {dimensions} column(s)."
+            f"x has shape {points.shape}; give one row per point and {dimensions} column(s)."
         )
     return design
 

@@ -17,10 +17,26 @@ MAX_SIGNAL_TO_NOISE = 1e10  # of standard deviations; past it, rounding rivals t
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """N(mean, loadings loadings' + noise_variance I), at a cost linear in the points."""
+    """N(mean, loadings loadings' + noise_variance I), at a cost linear in the points.
 
-    mean: Floats  # (n,)
-    loadings: Floats  # (n, k)
+    Parameters
+    ----------
+    mean : ndarray
+        One value per point.
+    loadings : ndarray
+        One row per point and one column per independent standard normal weight.
+    noise_variance : float
+        The variance of an observation about the signal.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> print(overlap.Gaussian.univariate(0, 1).log_density([0]).round(3))
+    -0.919
+    """
+
+    mean: Floats
+    loadings: Floats
     noise_variance: float
 
     def __post_init__(self) -> None:
@@ -60,7 +76,7 @@ class Gaussian:
         return float(len(self) * np.log(self.noise_variance) + 2 * np.log(pivots).sum())
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        """Draws, one a row."""
+        """Draws, one per row."""
         signal = rng.standard_normal((size, self.loadings.shape[1])) @ self.loadings.T
         return self.mean + signal + rng.normal(0, self.noise_sd, (size, len(self)))
 

@@ -83,7 +83,31 @@ def linear_model(
     covariance: ArrayLike = 1.0,
     noise_variance: float = NOISE_VARIANCE,
 ) -> LinearModel:
-    """A model whose prior `covariance` is one variance, one for each weight, or a matrix."""
+    """A model with any basis and any Gaussian prior on its weights.
+
+    Parameters
+    ----------
+    basis : Basis
+        The functions whose weighted sum is the signal.
+    mean : array_like
+        The prior mean: one for all the weights, or one per weight.
+    covariance : array_like
+        One prior variance for all the weights, one per weight, or a matrix.
+    noise_variance : float
+        The variance of an observation about the signal.
+
+    Returns
+    -------
+    LinearModel
+        The model with its prior.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> model = overlap.linear_model(overlap.Polynomial(1), mean=[1, 2], covariance=4)
+    >>> model.predictive([0, 1]).mean.tolist()
+    [1.0, 3.0]
+    """
     require_positive(noise_variance, "noise_variance")
     size = basis.shape[0]
     centre, spread = finite(mean, "the prior mean"), finite(covariance, "the prior covariance")
@@ -97,7 +121,29 @@ def linear_model(
 
 
 def log_bayes_factor(first: LinearModel, second: LinearModel, x: ArrayLike, y: ArrayLike) -> Floats:
-    """Positive where the data favour `first`."""
+    """The log evidence of one model less that of another.
+
+    Parameters
+    ----------
+    first, second : LinearModel
+        The two models.
+    x : array_like
+        The design, with one row per point.
+    y : array_like
+        One observation per point, or many data sets as rows.
+
+    Returns
+    -------
+    float or ndarray
+        One value per data set, positive where it favours `first`.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> line, slope = overlap.line(), overlap.line(bias=False)
+    >>> print(overlap.log_bayes_factor(line, slope, x=[0], y=[2]).round(3))
+    2.117
+    """
     return first.log_evidence(x, y) - second.log_evidence(x, y)
 
 

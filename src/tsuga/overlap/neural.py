@@ -45,6 +45,33 @@ def train_network(
     """Fit a network with hidden layers of 16 and `width` units, and freeze them.
 
     Evidence is valid only for other data than this `y`, which has already shaped the basis.
+
+    Parameters
+    ----------
+    x : array_like
+        The design, with one row per point.
+    y : array_like
+        One observation per point.
+    width : int
+        The number of units in the last hidden layer.
+    rng : numpy.random.Generator
+        The source of random numbers.
+    iterations : int
+        The most steps that the optimiser takes.
+
+    Returns
+    -------
+    Neural
+        A basis of a constant and the last hidden layer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsuga import overlap
+    >>> x = overlap.even_design(20)
+    >>> basis = overlap.train_network(x, x[:, 0] ** 2, width=4, rng=np.random.default_rng(1))
+    >>> basis(x).shape
+    (20, 5)
     """
     if find_spec("sklearn") is None:
         raise TsugaError("Neural bases need scikit-learn: pip install 'tsuga[neural]'.")

@@ -24,6 +24,16 @@ class Pair:
 
     Axes of the coordinates come last. A grid of pairs has two more in front, and every measure of
     it is a matrix.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> x = overlap.even_design(50)
+    >>> cubic, line = overlap.polynomial(3).predictive(x), overlap.line().predictive(x)
+    >>> print(overlap.success_rate(overlap.Pair.of(cubic, line)).round(2))
+    0.71
+    >>> overlap.success_rate(overlap.Pair.grid([cubic, line])).round(2).tolist()
+    [[0.5, 0.71], [0.9, 0.5]]
     """
 
     log_ratio: Floats

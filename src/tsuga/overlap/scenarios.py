@@ -18,13 +18,53 @@ Normalise: TypeAlias = Literal["none", "weights", "function"]
 def line(
     *, bias: bool = True, dimensions: int = 1, noise_variance: float = NOISE_VARIANCE
 ) -> LinearModel:
-    """w0 + w1 x, or w1 x alone, with standard normal weights."""
+    """w0 + w1 x, or w1 x alone, with standard normal weights.
+
+    Parameters
+    ----------
+    bias : bool
+        Whether the line has the intercept w0.
+    dimensions : int
+        The number of coordinates of a point.
+    noise_variance : float
+        The variance of an observation about the signal.
+
+    Returns
+    -------
+    LinearModel
+        The model with its prior.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> overlap.line().predictive([0, 2]).variance.tolist()
+    [1.5, 5.5]
+    """
     basis = Polynomial(1, "full" if bias else "odd", dimensions)
     return linear_model(basis, noise_variance=noise_variance)
 
 
 def angled_line(low: float, high: float, *, noise_variance: float = NOISE_VARIANCE) -> LinearModel:
-    """A line whose slope, to two prior standard deviations, is between two angles in degrees."""
+    """A line whose slope, to two prior standard deviations, is between two angles in degrees.
+
+    Parameters
+    ----------
+    low, high : float
+        The angles, between -90 and 90.
+    noise_variance : float
+        The variance of an observation about the signal.
+
+    Returns
+    -------
+    LinearModel
+        The model, whose intercept has a standard normal prior.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> overlap.angled_line(0, 45).mean.round(3).tolist()
+    [0.0, 0.5]
+    """
     if not -90 < low < high < 90:
         raise InputError(f"The angles are {low} and {high}; give -90 < low < high < 90.")
     least, most = np.tan(np.radians([low, high]))
@@ -43,8 +83,32 @@ def polynomial(
 ) -> LinearModel:
     """Monomials with independent weights centred on zero.
 
-    Each weight's variance is one under `normalise="none"`. Under "weights" the variances sum to
-    one. Under "function" the signal's variance averages one over the interval, in equal shares.
+    Parameters
+    ----------
+    degree : int
+        The highest total degree.
+    parity : {"full", "even", "odd"}
+        Which total degrees are included.
+    normalise : {"none", "weights", "function"}
+        Under "none" each weight's variance is one, and under "weights" they sum to one. Under
+        "function" the signal's variance averages one over `interval`, in equal shares.
+    interval : tuple of float
+        The lowest and highest value of each coordinate.
+    dimensions : int
+        The number of coordinates of a point.
+    noise_variance : float
+        The variance of an observation about the signal.
+
+    Returns
+    -------
+    LinearModel
+        The model with its prior.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> overlap.polynomial(3, "odd").predictive([2]).variance.tolist()
+    [68.5]
     """
     if normalise not in ("none", "weights", "function"):
         raise InputError(f"normalise is {normalise!r}; choose 'none', 'weights' or 'function'.")
@@ -61,6 +125,32 @@ def fourier_bases(
     """Two bases of `count` frequencies from N(0, scale^2), with a share `shared` in common.
 
     The common ones are spread evenly, so `.first(m)` of the two share as much, rounded down.
+
+    Parameters
+    ----------
+    count : int
+        The number of frequencies in each basis.
+    shared : float
+        From 0 for disjoint bases to 1 for identical ones.
+    rng : numpy.random.Generator
+        The source of random numbers.
+    scale : float
+        The standard deviation of the frequencies, in radians per unit of x.
+    dimensions : int
+        The number of coordinates of a point.
+
+    Returns
+    -------
+    first, second : Fourier
+        Bases for `linear_model`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsuga import overlap
+    >>> first, second = overlap.fourier_bases(6, 0.5, rng=np.random.default_rng(1))
+    >>> int((first.frequencies == second.frequencies).sum())
+    3
     """
     require_count(count, "count")
     require_count(dimensions, "dimensions")

@@ -24,7 +24,25 @@ class Simulation:
 
 
 def success_rate(pair: Pair) -> Floats:
-    """P(p(y) > q(y)) for y from p, exactly. A tie counts one half."""
+    """P(p(y) > q(y)) for y from p, exactly. A tie counts one half.
+
+    Parameters
+    ----------
+    pair : Pair
+        The true model's predictive distribution p, and its rival's q.
+
+    Returns
+    -------
+    float or ndarray
+        A probability. One value, or a matrix for a grid of pairs.
+
+    Examples
+    --------
+    >>> from tsuga import overlap
+    >>> p, q = overlap.Gaussian.univariate(0, 1), overlap.Gaussian.univariate(1, 1)
+    >>> print(overlap.success_rate(overlap.Pair.of(p, q)).round(3))
+    0.691
+    """
     precision = np.exp(-pair.log_ratio)
     return probability_positive(
         weights=np.expm1(-pair.log_ratio) / 2,
@@ -41,7 +59,33 @@ def simulate_bayes_factor(
     rng: np.random.Generator,
     truth: Gaussian | None = None,
 ) -> Simulation:
-    """Score p against q on data drawn from `truth`, which is p unless given."""
+    """Score p against q on data drawn from `truth`, which is p unless given.
+
+    Parameters
+    ----------
+    p, q : Gaussian
+        The two models' predictive distributions, on one design.
+    simulations : int
+        The number of data sets.
+    rng : numpy.random.Generator
+        The source of random numbers.
+    truth : Gaussian, optional
+        The distribution that makes the data.
+
+    Returns
+    -------
+    Simulation
+        The success rate and the mean log Bayes factor, with standard errors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tsuga import overlap
+    >>> p, q = overlap.Gaussian.univariate(0, 1), overlap.Gaussian.univariate(1, 1)
+    >>> found = overlap.simulate_bayes_factor(p, q, 100_000, np.random.default_rng(1))
+    >>> round(found.success_rate, 1), round(found.mean_log_bayes_factor, 1)
+    (0.7, 0.5)
+    """
     require_count(simulations, "simulations", least=2)
     source, block = p if truth is None else truth, max(BLOCK // len(p), 1)
     draws = (source.sample(min(block, left), rng) for left in range(simulations, 0, -block))

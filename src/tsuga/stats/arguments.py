@@ -37,7 +37,7 @@ def require_finite(values: Floats, name: str, labels: ArrayLike | None = None) -
 
 
 def elpd_table(elpd: ArrayLike) -> Floats:
-    """A finite table of pointwise scores with one column a model."""
+    """A finite table of pointwise scores with one column per model."""
     table = with_axes(elpd, "pointwise elpd", "units", "models")
     require_finite(table, "pointwise elpd")
     return table

@@ -22,14 +22,50 @@ class Dic:
 
 
 def entropy(p: ArrayLike) -> float:
-    """Entropy in nats of a vector of probabilities, or of a coin given its chance of heads."""
+    """The uncertainty of a distribution, -sum(p log p).
+
+    Parameters
+    ----------
+    p : float or array_like
+        Probabilities that sum to 1, or the chance of one of two outcomes.
+
+    Returns
+    -------
+    float
+        The entropy in nats.
+
+    Examples
+    --------
+    >>> import tsuga
+    >>> round(tsuga.entropy([0.3, 0.7]), 3)
+    0.611
+    >>> round(tsuga.entropy(0.5), 3)
+    0.693
+    """
     outcomes = _outcomes(p, "p")
     possible = outcomes[outcomes > 0]
     return abs(float(possible @ np.log(possible)))
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
-    """Nats lost by using `q` when `p` is true; each is given as for `entropy`."""
+    """The information lost by using `q` when `p` is true, sum(p log(p / q)).
+
+    Parameters
+    ----------
+    p, q : float or array_like
+        The true distribution and the model's, each given as for `entropy`.
+
+    Returns
+    -------
+    float
+        The divergence in nats. It is infinite if `q` rules out an outcome that `p` allows.
+
+    Examples
+    --------
+    >>> import tsuga
+    >>> round(tsuga.kl_divergence([0.3, 0.7], [0.5, 0.5]), 3)
+    0.082
+    """
     truth, model = _outcomes(p, "p"), _outcomes(q, "q")
     if len(truth) != len(model):
         raise InputError(
@@ -41,7 +77,24 @@ def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
 
 
 def deviance(loglik: ArrayLike) -> float:
-    """Minus twice the log-likelihood, given as a total or as one value a row."""
+    """Minus twice the log-likelihood.
+
+    Parameters
+    ----------
+    loglik : float or array_like
+        The log-likelihood at one set of parameters: a total, or one value per row.
+
+    Returns
+    -------
+    float
+        The deviance. A lower value means a closer fit.
+
+    Examples
+    --------
+    >>> import tsuga
+    >>> tsuga.deviance([-1.0, -2.5])
+    7.0
+    """
     pointwise = np.atleast_1d(np.asarray(loglik, dtype=np.float64))
     if pointwise.ndim > 1:
         raise InputError(

@@ -28,7 +28,7 @@ _UNDERFLOW = -600  # log ratios below this are too small to take differences of
 
 @dataclass(frozen=True, eq=False)
 class Pointwise:
-    """One model's predictive scores, one entry a row."""
+    """One model's predictive scores, one entry per row."""
 
     elpd_loo: Floats
     pareto_k: Floats
@@ -63,7 +63,7 @@ def score_rows(
 ) -> Pointwise:
     """PSIS-LOO and WAIC of each row, from a log-likelihood of shape (rows, chains, draws).
 
-    `r_eff` is one relative efficiency or one a row; by default it is estimated from each row's
+    `r_eff` is one relative efficiency or one per row; by default it is estimated from each row's
     likelihood. `labels` name the rows in errors, in place of their positions.
 
     A tail that is flat or full of ties has no Pareto shape. It is left unsmoothed, and its k is

@@ -73,7 +73,7 @@ def cross_fitted_weights(elpd: ArrayLike, folds: Ints) -> Floats:
 
 
 def mixture_elpd(elpd: ArrayLike, weights: ArrayLike) -> Floats:
-    """Each unit's elpd under the mixture, with one weight a model or a row of them a unit."""
+    """Each unit's elpd under the mixture, with a weight per model or a row of them per unit."""
     table = elpd_table(elpd)
     shares = np.asarray(weights, dtype=np.float64)
     if shares.shape not in (table.shape, table.shape[1:]):

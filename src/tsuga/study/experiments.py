@@ -58,6 +58,27 @@ class Experiment(NamedTuple):
 
 
 def run_experiment(name: str, seed: int = 1) -> Experiment:
+    """Run one experiment on Bayes factors between overlapping models.
+
+    Parameters
+    ----------
+    name : str
+        One of the experiments that `tsuga overlap --help` lists.
+    seed : int
+        Fixes the random models and data.
+
+    Returns
+    -------
+    Experiment
+        Its `tables` and plotnine `figures` by name. `save(folder)` writes them.
+
+    Examples
+    --------
+    >>> from tsuga.study.experiments import run_experiment
+    >>> table = run_experiment("gaussians").tables["gaussians"].set_index(["true", "rival"])
+    >>> print(table.loc[("N(0, 1²)", "N(1, 1²)"), "success_rate"].round(3))
+    0.691
+    """
     if name not in EXPERIMENTS:
         raise InputError(f"There is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}.")
     require_count(seed, "The seed", least=0)
