@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tsuga.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def count(number: float, noun: str) -> str:
@@ -29,7 +31,7 @@ def nearest(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean {lower[close[0]]!r}?" if close else ""
 
 
-def refuse_cells(cells: pd.Series, fault: str, remedy: str) -> None:
+def refuse_cells(cells: "pd.Series", fault: str, remedy: str) -> None:
     """Raise if there are any `cells`, which are indexed by line, and quote the first few."""
     if len(cells):
         quoted = [f"line {line} ({_quote(value)})" for line, value in cells.iloc[:5].items()]

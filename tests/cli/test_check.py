@@ -1,11 +1,13 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 from tsuga.cli.main import main
 
 SCBI = (
-    "scbi_mortality_2019.csv --status current_year_status --dead DS,DC,DN --group sp "
+    "scbi_mortality_2019.csv --status current_year_status --dead DS,DC,DN --alive A,AU --group sp "
     "--where previous_year_status=A,AU --predictor log(last_main_census_dbh) "
     "--interval timeint_days --interval-unit days"
 )
@@ -78,3 +80,29 @@ def test_bad_input_exits_2(folder, capsys, arguments, message):
     out, err = capsys.readouterr()
     assert message in err
     assert out == ""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check a.csv --group a --group b",
+        "run a.csv --out a --seed 1 --seed=2",
+        "predict run new.csv --out a --out b",
+        "cv run --scheme group --scheme kfold",
+        "simulate --out a --seed 1 --seed 1",
+    ],
+)
+def test_a_single_option_given_twice_is_refused(capsys, command):
+    assert main(command.split()) == 2
+    assert "is given twice" in capsys.readouterr().err
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, contextlib; from tsuga.cli.main import main\n"
+        "for argv in (['--help'], ['run', '--help'], ['check', '--help']):\n"
+        "    with contextlib.suppress(SystemExit): main(argv)\n"
+        "assert not {'numpy', 'pandas'} & {*sys.modules}"
+    )
+    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert "--keep-outliers" in done.stdout

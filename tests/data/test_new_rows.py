@@ -57,6 +57,21 @@ def test_a_fit_to_some_years_predicts_the_others(plots):
     assert survey.read_new(NEW).groups == ("2001", "2006", "2030")
 
 
+def test_further_missing_codes_reach_new_rows_and_hold_outs(plots):
+    survey = read_survey(plots, na=[7777])
+    plots.loc[1, "tot_annual_pp"] = 7777
+    with pytest.raises(InputError, match="missing tot_annual_pp on line 3"):
+        survey.read_new(plots)
+    assert list(survey.read_new(plots, outcomes=True).account.dropped.line) == [3]
+
+
+def test_new_rows_of_one_genus_find_the_surveys_full_names():
+    table = pd.DataFrame({"genus": ["Abies", "Quercus"], "species": "alba", "n": 9, "died": 1})
+    survey = read_survey(table, group="species", predictor="none")
+    new = survey.read_new(table[1:])
+    assert (new.groups, list(new.rows.group)) == (("Abies alba", "Quercus alba"), [1])
+
+
 def test_horizon(plots):
     survey = read_survey(plots, interval="months", interval_unit="months")
     np.testing.assert_array_equal(survey.read_new(plots).rows.years, plots.months / 12)
@@ -70,7 +85,7 @@ def test_horizon(plots):
 
 
 def test_tree_rows_predict_one_tree(plots):
-    survey = read_survey(plots, status="soil", dead="clay")
+    survey = read_survey(plots, status="soil", dead="clay", alive="*")
     assert list(survey.read_new(NEW).rows.trials) == [1, 1, 1]
 
 

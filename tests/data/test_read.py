@@ -1,6 +1,8 @@
 import pickle
+import re
 import subprocess
 import sys
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from tsuga import limits
 from tsuga.data import read_survey, split_survey
 from tsuga.data.read import inspect_survey
 from tsuga.errors import InputError
+from tsuga.reading.options import Options
 
 SPECIES = np.resize(["Tsuga canadensis", "Acer rubrum", "Acer saccharum"], 30)
 TREES = {"status": "status", "dead": ["DS", "DC"], "group": "none", "predictor": "none"}
@@ -50,6 +53,9 @@ def test_any_two_counts_give_the_same_survey(plots):
     [
         ({"groups": "year"}, "Did you mean 'group'"),
         ({"interval": "months"}, "interval_unit="),
+        ({"group": ["year", "soil"]}, "one value"),
+        ({"allow": "all"}, "'layout' or 'repeats'"),
+        ({"keep_outliers": "no"}, "True or False"),
         ({"status": "soil"}, "dead="),
         ({"missing": "impute"}, "'drop' or 'indicator'"),
         ({"died": "n"}, "both of the counts"),
@@ -110,7 +116,7 @@ def test_a_difference_of_dates_is_an_interval(plots):
 
 def test_status_codes_are_accounted_for():
     survey = read_survey(
-        pd.DataFrame({"tag": 1, "status": ["A", "AU", "ds", "DC", None, "A"]}), **TREES
+        pd.DataFrame({"tag": 1, "status": ["A", "AU", "ds", "DC", None, "A"]}), alive="*", **TREES
     )
     assert list(survey.rows.died) == [0, 0, 1, 1, 0]
     assert set(survey.account.codes) == {
@@ -120,13 +126,12 @@ def test_status_codes_are_accounted_for():
         ("DC", "dead", 1),
         ("(missing)", "dropped", 1),
     }
-    assert "A, AU were read as alive" in survey.describe()
 
 
 @pytest.mark.parametrize("code", ["DN", "not found", "Unknown"])
 def test_a_doubtful_code_is_never_counted_alive(code):
     frame = pd.DataFrame({"status": ["A", "DS", code]})
-    with pytest.raises(InputError, match=f"line 4 .{code}"):
+    with pytest.raises(InputError, match=f"{code} .1 row.*line 4.*alive="):
         read_survey(frame, **TREES)
     assert list(read_survey(frame, alive="A", **TREES).account.dropped.line) == [4]
 
@@ -135,6 +140,21 @@ def test_dead_codes_that_never_occur():
     frame = pd.DataFrame({"status": ["1", "0"]})
     with pytest.raises(InputError, match="It has: 1, 0"):
         read_survey(frame, **TREES)
+    with pytest.raises(InputError, match="DS, DC of `dead=`"):
+        read_survey(frame, alive="*", **TREES)
+    with pytest.raises(InputError, match="A of `alive=`"):
+        read_survey(frame, alive="A", **(TREES | {"dead": 1}))
+
+
+def test_a_split_does_not_read_another_code_as_alive_in_each_part():
+    frame = pd.DataFrame({"site": list("aabb"), "status": ["A", "DS", "P", "DS"]})
+    with pytest.raises(InputError, match="several codes"):
+        split_survey(frame, "site", **TREES)
+
+
+def test_help_lists_every_option():
+    entries = re.findall(r"^ *(\w+) : ", read_survey.__doc__, re.MULTILINE)
+    assert entries == ["source", *(field.name for field in fields(Options))]
 
 
 def test_informative_missingness_stops_with_both_rates():
@@ -179,7 +199,7 @@ def test_limits(plots):
     many = pd.DataFrame({"n": 1, "died": 0, "year": range(limits.GROUPS + 1)})
     with pytest.raises(InputError, match="Too many groups"):
         read_survey(many, predictor="none")
-    with pytest.raises(InputError, match="100,000 trees a row"):
+    with pytest.raises(InputError, match="100,000 trees per row"):
         read_survey(plots.assign(n=limits.TREES_A_ROW + 1))
 
 

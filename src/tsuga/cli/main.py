@@ -7,7 +7,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
+from tsuga.cli.data_options import attach_negative_codes
 from tsuga.errors import InputError, TsugaError
 
 # Each is a module of this package with `add_arguments(parser)` and `execute(args)`.
@@ -25,8 +27,29 @@ COMMANDS = {
 }
 
 
+class _Once(argparse.Action):
+    """Stores an option's value, and refuses a second one where argparse would keep the last."""
+
+    seen = False
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        if self.seen:
+            first = getattr(namespace, self.dest)
+            raise InputError(f"{option} is given twice, as {first} and as {values}. Give it once.")
+        self.seen = True
+        setattr(namespace, self.dest, values)
+
+
+class _Parser(argparse.ArgumentParser):
+    """Subcommands get parsers of the same class, so `_Once` is the default action in them all."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
+
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tsuga", description="Fit, compare and stack Bayesian models of tree mortality."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -42,8 +65,8 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand. Exit 2 is bad input, 1 another failure and 130 an interrupt."""
     argv = sys.argv[1:] if argv is None else argv
-    args = _parser(argv).parse_args(argv)
     try:
+        args = _parser(argv).parse_args(attach_negative_codes(argv))
         return args.execute(args) or 0
     except (TsugaError, OSError) as error:
         said = error.for_shell if isinstance(error, TsugaError) else error

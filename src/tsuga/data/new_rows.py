@@ -17,7 +17,8 @@ from tsuga.reading.files import Source, read_table
 from tsuga.reading.labels import fold, in_order, matches
 from tsuga.reading.options import Options
 from tsuga.reading.outcomes import read_count
-from tsuga.reading.selection import conditions, select, species_columns
+from tsuga.reading.selection import conditions, select
+from tsuga.reading.species import species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines, listing, refuse_cells
 
@@ -78,6 +79,8 @@ def read_new(
     design = survey.design
     table = read_table(source, [*options.columns().values(), *survey.variables], options)
     options = _present_columns(table, options, horizon, outcomes)
+    known = [*survey.groups, *(level for v in design.variables for level in v.levels)]
+    table = with_genus(table, options, known)
     numeric = {variable.name: not variable.levels for variable in design.variables}
     if outcomes:
         cleaned = clean(*select(table, options), options, numeric, design.may_lack)
@@ -110,7 +113,7 @@ def _check_request(options: Options, horizon: float | None, trials: int) -> None
         raise InputError(f"The horizon must be above 0 and at most {limits.YEARS} years.")
     if not 1 <= trials <= limits.TREES_A_ROW or trials % 1:
         raise InputError(
-            f"The trees a row must be a whole number from 1 to {limits.TREES_A_ROW:,}."
+            f"The trees per row must be a whole number from 1 to {limits.TREES_A_ROW:,}."
         )
 
 
@@ -124,7 +127,7 @@ def _present_columns(
     for role, name in options.columns().items():
         remedy = f"The survey has it as --{role}."
         if role == "interval":
-            remedy = "Rates are annual, so give that column or --horizon YEARS."
+            remedy = "Rates are annual, so give that column or `--horizon YEARS`."
         found = table.find(name) if role in optional else table.require(name, remedy)
         options = replace(options, **{role: found})  # type: ignore[arg-type]
     return options

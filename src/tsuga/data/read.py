@@ -1,79 +1,75 @@
 """Read a survey, or one survey for each value of a column."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TypedDict, Unpack
+from typing import Any
 
 from tsuga import limits
 from tsuga.data.formula import Formula, names_in, parse_formula
 from tsuga.data.survey import Survey, assemble
 from tsuga.errors import InputError
 from tsuga.reading.account import Filter
-from tsuga.reading.cleaning import clean
+from tsuga.reading.cleaning import clean, is_duration
 from tsuga.reading.files import Source, read_table
 from tsuga.reading.labels import in_order, matches, settle_spellings
-from tsuga.reading.options import Options
-from tsuga.reading.outcomes import check_dead_codes
-from tsuga.reading.selection import resolve_species, select, sole_species, species_columns
+from tsuga.reading.options import Options, numpydoc
+from tsuga.reading.outcomes import check_codes_occur, check_one_living_code
+from tsuga.reading.selection import select
+from tsuga.reading.species import resolve_species, sole_species, species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines
 
+_PER_TREE = "If the table has one row per tree, give --status and --dead."
 _REMEDIES = {
-    "died": "Name the deaths with --died or --survived; with one row a tree, --status and --dead.",
-    "trials": "Name the trees at risk with --trials; with one row a tree, --status and --dead.",
-    "group": "Name the groups with --group COL, or --group none.",
-    "predictor": "Name a predictor with --predictor TERM, or --predictor none.",
+    "died": f"Name the counts with --died or --survived. {_PER_TREE}",
+    "trials": f"Name the trees at risk with --trials. {_PER_TREE}",
+    "group": "Name the groups with `--group COL`, or give `--group none`.",
+    "predictor": "Name a predictor with `--predictor TERM`, or give `--predictor none`.",
 }
 
 
-class Keywords(TypedDict, total=False):
-    """The data options, which docs/data.md describes."""
+def read_survey(source: Source, **options: Any) -> Survey:
+    """Read and check a table of tree deaths.
 
-    died: str | None
-    survived: str | None
-    trials: str | None
-    status: str | None
-    dead: object
-    alive: object
-    group: str | None
-    plot: str | None
-    interval: str | None
-    interval_unit: str | None
-    predictor: str | Iterable[str] | None
-    missing: str | None
-    species: str | None
-    where: Mapping[str, object] | None
-    sheet: str | None
-    encoding: str | None
-    decimal: str | None
-    spellings: str | None
+    Parameters
+    ----------
+    source : str, path or pandas.DataFrame
+        A CSV, TSV, xlsx, Parquet, rds or rda file, or the table itself.
+    {options}
 
+    Returns
+    -------
+    Survey
+        The rows that the models will see. Its `describe` accounts for all the others.
 
-def read_survey(source: Source, **options: Unpack[Keywords]) -> Survey:
-    """Read and check a table of tree deaths from a file or a DataFrame.
+    Raises
+    ------
+    InputError
+        If the table cannot be used as it is. The message gives the cause and the remedy.
 
-    The keywords are the data options of `tsuga check --help`. By default the deaths are `died`
-    of `n`, grouped by `year`, with the predictor `tot_annual_pp`; `group` and `predictor` can be
-    "none". `predictor`, `dead`, `alive` and each value of `where` can be a list.
-
-    >>> read_survey("plots.csv", species="Tsuga", predictor=["log(dbh)", "soil"])
+    Examples
+    --------
+    >>> survey = read_survey("plots.csv", species="Tsuga", predictor=["log(dbh)", "soil"])
+    >>> print(survey.describe())
     """
     return _unbiased(inspect_survey(source, **options))
 
 
-def inspect_survey(source: Source, **options: Unpack[Keywords]) -> Survey:
+read_survey.__doc__ = (read_survey.__doc__ or "").format(options=numpydoc())
+
+
+def inspect_survey(source: Source, **options: Any) -> Survey:
     """As `read_survey`, but a bias from dropping incomplete rows is a note and not an error."""
     table, resolved, formula = _open(source, Options.from_keywords(options))
     return _build(*select(table, resolved), resolved, formula)
 
 
-def split_survey(
-    source: Source, by: str, **options: Unpack[Keywords]
-) -> dict[str, Survey | InputError]:
+def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | InputError]:
     """One survey for each value of column `by`, or the error that says why there is none."""
     table, resolved, formula = _open(source, Options.from_keywords(options), by)
     by = table.require(by, "Check --by.")
     table, filters = select(table, resolved)
+    if resolved.status is not None:  # a code must be read alike in every survey
+        check_one_living_code(table.labels(resolved.status), resolved)
     is_species = by in species_columns(table)
     labels = table.labels(by)
     limits.refuse_above(limits.GROUPS, labels.nunique(), f"values of {by!r}", "Check --by.")
@@ -116,7 +112,14 @@ def _open(source: Source, options: Options, *others: str) -> tuple[Table, Option
     where = tuple((table.require(name, "Check --where."), values) for name, values in options.where)
     options = replace(options, where=where, predictor=formula.terms, sheet=table.sheet, **columns)  # type: ignore[arg-type]
     if options.status is not None:
-        check_dead_codes(table.labels(options.status), options)
+        check_codes_occur(table.labels(options.status), options)
+    if options.interval is not None and options.interval_unit is None:
+        if not is_duration(table, options.interval):
+            raise InputError(
+                f"Say with --interval-unit if {options.interval!r} is in years, months or days."
+            )
+        options = replace(options, interval_unit="days")
+    table = with_genus(table, options)
     return table, resolve_species(table, options), formula
 
 
@@ -135,7 +138,7 @@ def _unbiased(survey: Survey) -> Survey:
     if survey.account.bias is not None and survey.options.missing is None:
         reasons = ", ".join(survey.account.dropped["reason"].unique())
         raise InputError(
-            f"{survey.account.bias} Reasons: {reasons}. Give --missing indicator to keep rows that "
-            "lack a predictor, or --missing drop to accept the shift."
+            f"{survey.account.bias} Reasons: {reasons}. Give `--missing indicator` to keep rows "
+            "that lack a predictor, or `--missing drop` to accept the shift."
         )
     return survey

@@ -9,9 +9,12 @@ import pandas as pd
 from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, Filter, bias_of_dropping, dropped_table
+from tsuga.reading.after_death import refuse_times_to_death, refuse_values_of_the_dead
 from tsuga.reading.labels import settle_spellings
 from tsuga.reading.options import UNITS_A_YEAR, Options
 from tsuga.reading.outcomes import first_reason, read_outcomes
+from tsuga.reading.outliers import refuse_outliers
+from tsuga.reading.repeats import refuse_copies, refuse_long_table
 from tsuga.reading.table import Table
 from tsuga.wording import count, listing, refuse_cells
 
@@ -51,9 +54,37 @@ def clean(
         ]
         raise InputError(f"No row of {table.name} can be used: {listing(reasons)}.")
     counts = outcomes.loc[counted, ["trials", "died"]].astype("int64")
+    records = counts.join(fields)
+    if "repeats" not in options.allow:
+        refuse_copies(table)
+        if options.status is not None:
+            refuse_long_table(usable.take(~lost), counts["died"][~lost] == 1, options)
+    if "after-death" not in options.allow:
+        for _, values in covariates.items():
+            refuse_values_of_the_dead(values, counts, gaps_dropped=options.missing == "drop")
+        if options.interval is not None:
+            timed = records[records["years"] > 0]
+            refuse_times_to_death(usable.numbers(options.interval)[timed.index], timed)
+    if not options.keep_outliers:
+        _refuse_outliers(usable.take(~lost), records[~lost], covariates[~lost], options)
     read = len(table) + sum(step.rows for step in filters)
     account = Account(read, filters, codes, dropped, bias_of_dropping(counts, lost))
-    return Cleaned(counts.join(fields)[~lost], covariates[~lost], account)
+    return Cleaned(records[~lost], covariates[~lost], account)
+
+
+def _refuse_outliers(
+    table: Table, records: pd.DataFrame, covariates: pd.DataFrame, options: Options
+) -> None:
+    # Where the trees at risk are given, the other count cannot exceed them.
+    if options.trials is not None:
+        refuse_outliers(records["trials"].rename(options.trials), least_spread=10)
+    else:
+        for name in options.counts():
+            refuse_outliers(table.numbers(name), least_spread=10)
+    if options.interval is not None:
+        refuse_outliers(table.numbers(options.interval))
+    for _, values in covariates.select_dtypes("number").items():
+        refuse_outliers(values)
 
 
 def read_fields(table: Table, options: Options) -> pd.DataFrame:
@@ -68,18 +99,21 @@ def read_fields(table: Table, options: Options) -> pd.DataFrame:
             )
             fields[role] = settle_spellings(labels, options.spellings)
     if options.interval is not None and options.interval_unit is not None:
-        interval = table[options.interval]
-        if pd.api.types.is_timedelta64_dtype(interval):  # a difference of dates knows its unit
-            years = interval.dt.total_seconds() / 86_400 / UNITS_A_YEAR["days"]
-        else:
-            years = table.numbers(options.interval) / UNITS_A_YEAR[options.interval_unit]
-        fields["years"] = years
+        interval = table.numbers(options.interval)
+        # A difference of dates knows its own length, and is read in days.
+        unit = "days" if is_duration(table, options.interval) else options.interval_unit
+        years = fields["years"] = interval / UNITS_A_YEAR[unit]
         refuse_cells(
             interval[(years < 0) | (years > limits.YEARS)],
             f"The interval {options.interval!r} is negative or above {limits.YEARS} years",
-            f"Check that it is the time between censuses in {options.interval_unit}.",
+            f"Check that it is the time between censuses in {unit}. If a number stands for a "
+            "missing interval, name it with --na.",
         )
     return fields
+
+
+def is_duration(table: Table, name: str) -> bool:
+    return pd.api.types.is_timedelta64_dtype(table[name])
 
 
 def read_covariates(
@@ -110,6 +144,8 @@ def gaps(
 
 def _numbers(table: Table, name: str, certain: bool) -> pd.Series | None:
     """None for a column of categories. One slip must not turn measurements into categories."""
+    if not certain and isinstance(table[name].dtype, pd.CategoricalDtype):
+        return None
     numbers, others = table.parse(name)
     if others.empty:
         return numbers

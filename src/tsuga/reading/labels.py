@@ -34,11 +34,13 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-def read_labels(cells: pd.Series) -> pd.Series:
-    """A categorical column of the cells' labels, missing where a cell says so."""
+def read_labels(cells: pd.Series, na: Sequence[str]) -> pd.Series:
+    """A categorical column of the cells' labels, missing where a cell says so or is in `na`."""
     codes, values = pd.factorize(cells)
     texts = [label(value) for value in values.tolist()]
-    return _recode(cells, codes, [None if text in MISSING else text for text in texts])
+    further = {fold(label(code)) for code in na}
+    absent = {text for text in texts if text in MISSING or (further and fold(text) in further)}
+    return _recode(cells, codes, [None if text in absent else text for text in texts])
 
 
 def settle_spellings(labels: pd.Series, choice: str | None) -> pd.Series:
@@ -52,8 +54,8 @@ def settle_spellings(labels: pd.Series, choice: str | None) -> pd.Series:
     if choice is None:
         raise InputError(
             f"Column {labels.name!r} has both {twins[0]!r} and {twins[1]!r} "
-            f"({lines(labels.index[labels == twins[1]])}). Give --spellings merge if they are "
-            "the same thing, or --spellings keep if they are not."
+            f"({lines(labels.index[labels == twins[1]])}). Give `--spellings merge` if they "
+            "are the same thing, or `--spellings keep` if they are not."
         )
     commonest = [spellings[fold(text)][0] for text in labels.cat.categories]
     return _recode(labels, labels.cat.codes.to_numpy(), commonest)
@@ -61,6 +63,7 @@ def settle_spellings(labels: pd.Series, choice: str | None) -> pd.Series:
 
 def matches(labels: pd.Series, wanted: Sequence[str], spellings: str | None) -> pd.Series:
     """Which labels are among `wanted`, in any spelling unless spellings are kept apart."""
+    wanted = [label(text) for text in wanted]
     key = str if spellings == "keep" else fold
     keys = {key(text) for text in wanted}
     found = labels.isin([text for text in labels.cat.categories if key(text) in keys])

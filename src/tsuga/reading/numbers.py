@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Number
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from tsuga.reading.labels import MISSING, label
 from tsuga.wording import refuse_cells
+
+FileDecimal: TypeAlias = Callable[[bool], str | None]
 
 _MISSING = {text.lower() for text in MISSING} | {"none", "missing", "nd", "n.d.", "n.a."}
 _MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
@@ -25,23 +28,27 @@ _THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})?\s*|[^.]*")
 
 
 def parse_numbers(
-    cells: pd.Series, decimal: str | None, file_decimal: Callable[[str], str | None]
+    cells: pd.Series, na: Sequence[str], decimal: str | None, file_decimal: FileDecimal
 ) -> tuple[pd.Series, pd.Series]:
     """The cells as floats, NaN where missing, and the cells that are neither.
 
     Without `decimal` the column shows its own mark. Where it reads both ways, as 1,234 does,
-    `file_decimal` is asked what the rest of the file uses, given the mark seen.
+    `file_decimal` is asked what the rest of the file uses, given whether a point is likely.
     """
+    if pd.api.types.is_timedelta64_dtype(cells):
+        cells = cells.dt.total_seconds() / 86_400
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(dtype=float, na_value=np.nan)
-        bad = np.isinf(values)
     else:
         codes, distinct = pd.factorize(cells.astype(object))
-        readings = _readings(distinct.to_numpy(), decimal)
+        texts = distinct.to_numpy()
+        if words := {_tidy(code) for code in na if np.isinf(_number(code, "."))}:
+            texts = np.where([_tidy(text) in words for text in texts], "", texts)
+        readings = _readings(texts, decimal)
         by_mark = {mark: np.append(read, np.nan)[codes] for mark, read in readings.items()}
         values = by_mark[_choose_mark(cells, by_mark, file_decimal)]
-        bad = np.isinf(values)
-    numbers = pd.Series(values, index=cells.index, name=cells.name)
+    values = np.where(_is_code(values, na), np.nan, values)
+    numbers, bad = pd.Series(values, index=cells.index, name=cells.name), np.isinf(values)
     return numbers.mask(bad | _is_sentinel(values)), cells[bad]
 
 
@@ -65,19 +72,23 @@ def _readings(values: np.ndarray, decimal: str | None) -> dict[str, np.ndarray]:
 
 
 def _choose_mark(
-    cells: pd.Series, by_mark: dict[str, np.ndarray], file_decimal: Callable[[str], str | None]
+    cells: pd.Series, by_mark: dict[str, np.ndarray], file_decimal: FileDecimal
 ) -> str:
     faults = {mark: np.isinf(values).sum() for mark, values in by_mark.items()}
     best = min(faults, key=faults.__getitem__)
     if len(faults) == 1 or faults["."] != faults[","] or faults[best]:
         return best
-    doubtful = cells[np.abs(by_mark["."] - by_mark[","]) > 0]
+    differ = np.abs(by_mark["."] - by_mark[","]) > 0
+    doubtful = cells[differ]
     if doubtful.empty:
         return best
-    mark = file_decimal("," if "," in str(doubtful.iloc[0]) else ".")
+    # 1.227 beside 980 is more likely 1227, whatever the kind of file.
+    beside_hundreds = differ.sum() > 1 and np.any(by_mark["."][~differ] >= 100)
+    beside_hundreds = beside_hundreds and by_mark["."][differ].max() < 100
+    mark = file_decimal("," not in str(doubtful.iloc[0]) and not beside_hundreds)
     if mark is None:
         fault = f"Column {cells.name!r} could hold decimals or thousands"
-        refuse_cells(doubtful, fault, "Name the decimal mark: --decimal . or --decimal ,")
+        refuse_cells(doubtful, fault, "Name the decimal mark with `--decimal .` or `--decimal ,`.")
     return mark or best
 
 
@@ -92,6 +103,15 @@ def _number(value: object, mark: str) -> float:
 
 def _tidy(value: object) -> str:
     return unicodedata.normalize("NFKC", label(value)).lower().replace("\N{MINUS SIGN}", "-")
+
+
+def _is_code(values: np.ndarray, na: Sequence[str]) -> np.ndarray:
+    found = np.zeros(len(values), dtype=bool)
+    for text in na:
+        # A code may have passed through single precision, and nobody types -3.4e38 in full.
+        if np.isfinite(code := _number(text, ".")):
+            found |= np.isclose(values, code, rtol=1e-2 if abs(code) > 1e15 else 1e-7, atol=0)
+    return found
 
 
 def _is_sentinel(values: np.ndarray) -> np.ndarray:

@@ -1,95 +1,155 @@
-"""The data options: which columns hold what, and which rows count."""
+"""The data options: which columns hold what, and which rows count.
+
+Each is declared here and nowhere else. The command line and the help of `read_survey` are made
+from these fields, so this module imports nothing heavy.
+"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple, Self
 
 from tsuga.errors import InputError
-from tsuga.reading.labels import label
 from tsuga.wording import nearest
 
 UNITS_A_YEAR = {"years": 1.0, "months": 12.0, "days": 365.25}
 COLUMNS = ("died", "survived", "trials", "status", "group", "plot", "interval")
-_CHOICES = {
-    "missing": ("drop", "indicator"),
-    "interval_unit": tuple(UNITS_A_YEAR),
-    "decimal": (".", ","),
-    "spellings": ("merge", "keep"),
-}
+ALL_OTHERS = ("*",)  # as `alive`
+
+Kind = Literal["one", "values", "terms", "conditions", "switch"]
+
+
+class Spec(NamedTuple):
+    """How an option is given. Without a `metavar`, its `choices` are shown."""
+
+    kind: Kind
+    metavar: str
+    help: str
+    choices: tuple[str, ...]
+
+
+def _option(metavar: str, text: str, kind: Kind = "one", choices: Iterable[str] = ()) -> Any:
+    default = {"one": None, "switch": False}.get(kind, ())
+    spec = Spec(kind, metavar or "|".join(choices), text, tuple(choices))
+    return field(default=default, metadata={"spec": spec})
 
 
 @dataclass(frozen=True)
 class Options:
     """None is a role that no column has. A Survey's options spell names as its file does."""
 
-    died: str | None = None
-    survived: str | None = None
-    trials: str | None = None
-    status: str | None = None
-    dead: tuple[str, ...] = ()
-    alive: tuple[str, ...] = ()
-    group: str | None = None
-    plot: str | None = None
-    interval: str | None = None
-    interval_unit: str | None = None
-    predictor: tuple[str, ...] = ()
-    missing: str | None = None
-    species: str | None = None
-    where: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    spellings: str | None = None
+    died: str | None = _option("COL", "The trees that died (default: died).")
+    survived: str | None = _option("COL", "The trees that survived, in place of either count.")
+    trials: str | None = _option("COL", "The trees alive at the start (default: n).")
+    status: str | None = _option("COL", "Each tree's status, in a table with one row per tree.")
+    dead: tuple[str, ...] = _option("V1,V2", "The status codes of a death.", "values")
+    alive: tuple[str, ...] = _option(
+        "V1,V2", "The living codes, or '*' for all others. Rows in neither are dropped.", "values"
+    )
+    group: str | None = _option("COL", "The groups, or none (default: year).")
+    plot: str | None = _option("COL", "Plots with several rows. Each gets its own intercept.")
+    interval: str | None = _option("COL", "The time between censuses. It makes the rates annual.")
+    interval_unit: str | None = _option("", "The unit of the intervals.", choices=UNITS_A_YEAR)
+    predictor: tuple[str, ...] = _option(
+        "TERM", "A column, a term such as 'log(dbh)', or none (default: tot_annual_pp).", "terms"
+    )
+    missing: str | None = _option(
+        "", "Drop rows that lack a predictor, or keep and flag them.", choices=("drop", "indicator")
+    )
+    na: tuple[str, ...] = _option("V1,V2", "Further codes for a missing value.", "values")
+    species: str | None = _option("NAME", "One species, or all to pool them.")
+    where: tuple[tuple[str, tuple[str, ...]], ...] = _option(
+        "COL=V1,V2", "Keep only the rows that have one of these values in the column.", "conditions"
+    )
+    sheet: str | None = _option("NAME", "The sheet of a workbook, or the table in an R file.")
+    encoding: str | None = _option("NAME", "The encoding of text that is not UTF-8, as in cp1252.")
+    decimal: str | None = _option("", "The decimal mark, where it is in doubt.", choices=".,")
+    spellings: str | None = _option(
+        "", "Whether labels such as Clay and clay are one or two.", choices=("merge", "keep")
+    )
+    keep_outliers: bool = _option("", "Use values that lie far from all the rest.", "switch")
+    allow: tuple[str, ...] = _option(
+        "",
+        "Go on past a check of the table, because the data really are so.",
+        "values",
+        choices=("after-death", "layout", "repeats", "totals"),
+    )
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """Fill in the defaults, and refuse options that contradict each other."""
         given = {name: value for name, value in keywords.items() if value is not None}
-        _check_names(given)
         _check_pairs(given)
         defaults = {"group": "year", "predictor": "tot_annual_pp"}
         if "status" not in given and "survived" not in given:
             defaults["died"] = "died"
         if "status" not in given and not {"died", "survived"} <= given.keys():
             defaults["trials"] = "n"
-        given = defaults | given
-        terms = [str(term).strip() for term in _several(given.pop("predictor"))]
-        where = dict(given.pop("where", ()))
-        codes: dict[str, Any] = {name: _labels(given.pop(name, ())) for name in ("dead", "alive")}
-        texts: dict[str, Any] = {name: str(value) for name, value in given.items()}
-        if texts["group"].lower() == "none":
-            del texts["group"]
-        return cls(
-            predictor=tuple(dict.fromkeys(term for term in terms if term.lower() != "none")),
-            where=tuple((str(column), _labels(values)) for column, values in where.items()),
-            **(texts | codes),
-        )
+        values = {name: _convert(name, value) for name, value in (defaults | given).items()}
+        if values["group"].lower() == "none":
+            del values["group"]
+        return cls(**values)
 
     def columns(self) -> dict[str, str]:
         """The column of each role that has one."""
         return {role: name for role in COLUMNS if (name := getattr(self, role)) is not None}
 
-
-def _several(values: object) -> list[object]:
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    def counts(self) -> list[str]:
+        """The columns that count trees, with the trees at risk first."""
+        return [name for name in (self.trials, self.died, self.survived) if name is not None]
 
 
-def _labels(values: object) -> tuple[str, ...]:
-    return tuple(label(value) for value in _several(values))
+SPECS: dict[str, Spec] = {option.name: option.metadata["spec"] for option in fields(Options)}
 
 
-def _check_names(given: Mapping[str, Any]) -> None:
-    known = [field.name for field in fields(Options)]
-    for name, value in given.items():
-        if name not in known:
-            raise InputError(f"There is no data option {name!r}.{nearest(name, known)}")
-        if name in _CHOICES and value not in _CHOICES[name]:
-            choices = " or ".join(map(repr, _CHOICES[name]))
-            raise InputError(f"--{name.replace('_', '-')} is {choices}, not {value!r}.")
-    if not isinstance(given.get("where", {}), Mapping):
-        raise InputError("`where` maps a column to its values, as in {'site': ['A', 'B']}.")
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def numpydoc() -> str:
+    """The options as entries of a function's Parameters section."""
+    types = {"one": "str", "switch": "bool", "conditions": "dict of column to value or list"}
+    entries = []
+    for name, spec in SPECS.items():
+        kind = types.get(spec.kind, "str or list")
+        if spec.choices:
+            kind = f"{{{', '.join(map(repr, spec.choices))}}}"
+            kind += " or a list of them" if spec.kind == "values" else ""
+        entries.append(f"{name} : {kind}, optional\n        {spec.help}")
+    return "\n    ".join(entries)
+
+
+def _convert(name: str, value: Any) -> Any:
+    """A keyword's value as `Options` holds it."""
+    if name not in SPECS:
+        raise InputError(f"There is no data option {name!r}.{nearest(name, SPECS)}")
+    spec = SPECS[name]
+    if spec.kind == "switch":
+        if value not in (True, False):
+            raise InputError(f"{flag(name)} is True or False, not {value!r}.")
+        return bool(value)
+    if spec.kind == "conditions":
+        if not isinstance(value, Mapping):
+            raise InputError("--where maps a column to its values, as in {'site': ['A', 'B']}.")
+        return tuple((str(column), _texts(values)) for column, values in value.items())
+    if name in ("na", "allow") and isinstance(value, str):
+        value = value.split(",")  # as messages suggest them
+    texts = _texts(value)
+    if spec.choices and (wrong := [text for text in texts if text not in spec.choices]):
+        choices = " or ".join(map(repr, spec.choices))
+        raise InputError(f"{flag(name)} is {choices}, not {wrong[0]!r}.")
+    if spec.kind == "terms":
+        return tuple(dict.fromkeys(t.strip() for t in texts if t.strip().lower() != "none"))
+    if spec.kind == "values":
+        return texts
+    if len(texts) != 1:
+        raise InputError(f"{flag(name)} takes one value, not {value!r}.")
+    return texts[0]
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return (str(values),)
 
 
 def _check_pairs(given: Mapping[str, Any]) -> None:
@@ -101,5 +161,5 @@ def _check_pairs(given: Mapping[str, Any]) -> None:
         )
     if {"died", "survived", "trials"} <= given.keys():
         raise InputError("Any two of --died, --survived and --trials fix the third; give two.")
-    if ("interval" in given) != ("interval_unit" in given):
-        raise InputError("--interval COL and --interval-unit years|months|days go together.")
+    if "interval_unit" in given and "interval" not in given:
+        raise InputError("--interval-unit needs --interval, the column of times between censuses.")

@@ -1,7 +1,5 @@
 """Each row's trees and deaths, from counts or from a status code."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -9,13 +7,9 @@ from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Code
 from tsuga.reading.labels import fold, matches
-from tsuga.reading.options import Options
+from tsuga.reading.options import ALL_OTHERS, Options
 from tsuga.reading.table import Table
-from tsuga.wording import listing, refuse_cells
-
-_NOT_ALIVE = re.compile(
-    r"dead|died|kill|snag|miss|unk|lost|gone|not.?f|cut|harvest|remov|\?|^(x|-|-9+|none)$"
-)
+from tsuga.wording import count, lines, listing, refuse_cells
 
 
 def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
@@ -30,7 +24,8 @@ def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[C
     refuse_cells(
         part[over].astype(int).astype(str) + " of " + trials[over].astype(int).astype(str),
         f"{part.name!r} is above {trials.name!r}",
-        "Correct those rows; --trials counts the trees alive at the start.",
+        "Correct those rows; --trials counts the trees alive at the start. If a number stands "
+        "for a missing count, name it with --na.",
     )
     reasons = [
         (trials == 0, "no trees"),
@@ -46,11 +41,12 @@ def read_count(table: Table, name: str) -> pd.Series:
     refuse_cells(
         counts[(whole < 0) | ((counts - whole).abs() > 1e-9)],
         f"Column {name!r} has counts that are negative or fractional",
-        "It must count whole trees, not a proportion or a density.",
+        "It must count whole trees, not a proportion or a density. If a number stands for a "
+        "missing count, name it with --na.",
     )
     refuse_cells(
         counts[counts > limits.TREES_A_ROW],
-        f"Column {name!r} is above the limit of {limits.TREES_A_ROW:,} trees a row",
+        f"Column {name!r} is above the limit of {limits.TREES_A_ROW:,} trees per row",
         "Check that it counts trees, or split those rows.",
     )
     return whole
@@ -63,29 +59,51 @@ def first_reason(faults: list[tuple[pd.Series, str]]) -> pd.Series:
     return pd.Series(reasons[chosen], index=faults[0][0].index, dtype=object)
 
 
-def check_dead_codes(status: pd.Series, options: Options) -> None:
-    """A misspelt --dead would make a forest in which nothing dies."""
-    if not options.alive and not matches(status, options.dead, options.spellings).any():
+def check_codes_occur(status: pd.Series, options: Options) -> None:
+    """A misspelt code would make a forest in which nothing dies, or everything does."""
+    dead = matches(status, options.dead, options.spellings)
+    has = f"It has: {listing(status.cat.categories, 20)}."
+    if options.alive in ((), ALL_OTHERS):
+        if not dead.any():
+            raise InputError(
+                f"No row of {status.name!r} has the code {listing(options.dead)} of --dead. {has} "
+                "If no tree died, list the living codes with --alive."
+            )
+    elif status[~dead].count() and not matches(status, options.alive, options.spellings).any():
         raise InputError(
-            f"No row of {status.name!r} has the --dead codes {listing(options.dead)}. It has: "
-            f"{listing(status.cat.categories, 20)}. If no tree died, name the codes with --alive."
+            f"No row of {status.name!r} has the code {listing(options.alive)} of --alive. {has} "
+            "If no tree survived, choose the dead with --where and give `--alive '*'`."
+        )
+
+
+def check_one_living_code(status: pd.Series, options: Options) -> None:
+    """Of several codes left over, some may mean lost, cut, long dead or not yet recruited."""
+    limits.refuse_above(100, len(status.cat.categories), "status codes", "Check --status.")
+    others = status[~matches(status, options.dead, options.spellings)].dropna()
+    rows = others.cat.remove_unused_categories().value_counts()
+    if not options.alive and len({fold(str(code)) for code in rows.index}) > 1:
+        tally = [f"{code} ({count(n, 'row')})" for code, n in rows.items()]
+        raise InputError(
+            f"Column {status.name!r} has several codes that are not in --dead: "
+            f"{listing(tally, 20)}. Those other than {rows.index[0]} are on "
+            f"{lines(others.index[others != rows.index[0]])}. List the codes that mean alive with "
+            "--alive; rows with any other are dropped. If all mean alive, give `--alive '*'`."
         )
 
 
 def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
-    limits.refuse_above(100, len(status.cat.categories), "status codes", "Check --status.")
+    check_one_living_code(status, options)
     dead = matches(status, options.dead, options.spellings)
-    if options.alive:
+    if options.alive not in ((), ALL_OTHERS):
         alive = matches(status, options.alive, options.spellings)
         refuse_cells(status[dead & alive], "A code is in --dead and in --alive", "Choose one.")
     else:
         alive = status.notna() & ~dead
-        _refuse_doubtful(status[alive], options.dead)
     known = dead | alive
     reason = first_reason(
         [
             (~known & status.isna(), f"missing {status.name}"),
-            (~known, f"{status.name} in neither --dead nor --alive"),
+            (~known, f"{status.name} is neither a dead nor a living code"),
         ]
     )
     reading = np.select([dead, alive], ["dead", "alive"], "dropped")
@@ -94,15 +112,3 @@ def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tup
     codes = tuple(Code(code, how, int(rows)) for how, code, rows in tally)
     died = dead.astype(float).where(known)
     return pd.DataFrame({"trials": 1.0, "died": died, "reason": reason}), codes
-
-
-def _refuse_doubtful(others: pd.Series, dead: tuple[str, ...]) -> None:
-    """Stop at a code that reads like a death or a loss, or that begins as a dead code does."""
-    initials = tuple(fold(code)[0] for code in dead if code[:1].isalpha())
-    codes = [str(code) for code in others.unique()]
-    doubtful = [c for c in codes if _NOT_ALIVE.search(fold(c)) or fold(c).startswith(initials)]
-    refuse_cells(
-        others[others.isin(doubtful)],
-        f"The status {listing(doubtful)} is not in --dead, yet may not mean alive",
-        "Add it to --dead, or list the living codes with --alive; rows in neither are dropped.",
-    )

@@ -1,17 +1,20 @@
 """A table as the user wrote it: cells not yet interpreted, columns found by forgiving names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.labels import fold, label, read_labels
 from tsuga.reading.numbers import marks_shown, parse_numbers
 from tsuga.wording import listing, nearest, refuse_cells
+
+TOP = 200  # rows searched for the header, and for the decimal mark
 
 
 def name_key(name: object) -> str:
@@ -38,8 +41,22 @@ class Table:
     cells: pd.DataFrame  # indexed by line; columns go by position, as names can repeat
     top: pd.DataFrame  # the file's first rows, whatever is later filtered out
     decimal: str | None = None
-    semicolons: bool = False
+    point_assumed: bool = True  # whether 1.234 is a decimal when nothing else shows it
     sheet: str | None = None
+    na: tuple[str, ...] = ()
+
+    @classmethod
+    def from_cells(cls, name: str, header: Iterable[object], cells: pd.DataFrame) -> Self:
+        names = tuple("" if cell is None else label(cell) for cell in header)
+        return cls(name, names, cells, cells.iloc[:TOP])
+
+    @classmethod
+    def from_frame(cls, name: str, frame: pd.DataFrame) -> Self:
+        """Rows get the lines that they would have in a CSV file, where the header is line 1."""
+        limits.refuse_rows(len(frame))
+        if levels := [level for level in frame.index.names if level and level not in frame.columns]:
+            frame = frame.reset_index(levels)
+        return cls.from_cells(name, frame.columns, frame.set_axis(pd.RangeIndex(2, len(frame) + 2)))
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -49,6 +66,11 @@ class Table:
 
     def take(self, index: pd.Series | np.ndarray) -> Self:
         return replace(self, cells=self.cells.iloc[np.asarray(index)])
+
+    def assign(self, name: str, values: pd.Series) -> Self:
+        cells = self.cells.copy()
+        cells.isetitem(self.header.index(name), values.to_numpy())
+        return replace(self, cells=cells)
 
     def find(self, name: str | None) -> str | None:
         return None if name is None else find_name(name, self.header)
@@ -63,20 +85,34 @@ class Table:
         return found
 
     def labels(self, name: str) -> pd.Series:
-        return read_labels(self[name])
+        return read_labels(self[name], self.na)
 
     def parse(self, name: str) -> tuple[pd.Series, pd.Series]:
         """The column's numbers, and its cells that are neither a number nor missing."""
-        return parse_numbers(self[name], self.decimal, self._file_decimal)
+        return parse_numbers(self[name], self.na, self.decimal, self._file_decimal)
 
     def numbers(self, name: str, remedy: str = "") -> pd.Series:
         numbers, bad = self.parse(name)
-        remedy = f"Write a number or leave the cell empty; delete rows of units or notes. {remedy}"
+        remedy = (
+            "Write a number, leave the cell empty, or name a code for a missing value with --na. "
+            f"Delete any rows of units or notes. {remedy}"
+        )
         refuse_cells(bad, f"Column {name!r} has cells that are not numbers", remedy.strip())
         return numbers
 
-    def _file_decimal(self, seen: str) -> str | None:
+    def _file_decimal(self, likely_point: bool) -> str | None:
         marks = marks_shown(self.top.to_numpy(dtype=object).ravel())
-        if not marks and seen == "." and not self.semicolons:
+        if not marks and likely_point and self.point_assumed:
             return "."
         return marks.pop() if len(marks) == 1 else None
+
+
+def empty_rows(cells: pd.DataFrame) -> np.ndarray:
+    empty = np.ones(len(cells), dtype=bool)
+    for _, column in cells.items():
+        left = column[empty]
+        blank = left.isna()
+        if not pd.api.types.is_numeric_dtype(left):
+            blank |= left.astype(str).str.strip() == ""
+        empty[empty] = blank.to_numpy()
+    return empty

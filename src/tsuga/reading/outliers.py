@@ -1,0 +1,55 @@
+"""Values so far from all the rest that they are probably codes for a missing value."""
+
+import re
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from tsuga.wording import refuse_cells
+
+_MOST = 5  # distinct values set apart at each end
+_CODE = re.compile(r"99+|(\d)\1\1+")  # the digits of -99, 999.9 or 8888
+
+
+def refuse_outliers(values: pd.Series, least_spread: float = 0) -> None:
+    """Stop at such values. `least_spread` suits counts, which may all be the same."""
+    distinct, rows = np.unique(values.dropna(), return_counts=True)
+    far: list[float] = []
+    for low, high in product(range(_MOST + 1), repeat=2):
+        stop = len(distinct) - high
+        if low < stop and low + high > len(far):
+            apart, rest = [*distinct[:low], *distinct[stop:]], distinct[low:stop]
+            few = rows[:low].sum() + rows[stop:].sum() <= len(values) / 4
+            if all(_is_far(value, rest, few, least_spread) for value in apart):
+                far = apart
+    if far:
+        suspect = values.isin(far)
+        others, codes = values[~suspect], ",".join(f"{value:.12g}" for value in far)
+        refuse_cells(
+            values[suspect],
+            f"Column {values.name!r} runs from {others.min():.6g} to {others.max():.6g}, "
+            "but for some values far from all the rest",
+            f"If they stand for a missing value, give `--na {codes}`. "
+            "If they are real, give --keep-outliers.",
+        )
+
+
+def _is_far(value: float, rest: np.ndarray, few: bool, least_spread: float) -> bool:
+    """The gap must be ten times the spread of the `rest`, or once with another sign of a code."""
+    low, high = rest[0], rest[-1]
+    gap, spread = max(low - value, value - high), max(high - low, least_spread)
+    if len(rest) < 10:  # a few values say little of how widely others may range
+        spread = max(spread, abs(low), abs(high))
+    other_sign = value <= 0 < low or value < 0 <= low or high < 0 <= value
+    if _CODE.fullmatch(re.sub(r"\D", "", f"{value:.12g}")):
+        return bool(gap > spread or other_sign)
+    if not few or not spread:
+        return False
+    if other_sign and len(rest) >= 10:
+        return bool(gap > spread)
+    if low >= 0 and value > high > 0:  # skewed measurements are judged by their logarithms too
+        positive = rest[1:] if low == 0 else rest
+        if np.log(value / high) < 2 * np.log(high / positive[(len(positive) - 1) // 2]):
+            return False
+    return bool(gap > 10 * spread)

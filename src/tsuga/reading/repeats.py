@@ -1,0 +1,113 @@
+"""Tables that count trees more than once: pasted in twice, or with one row per census."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tsuga.errors import InputError
+from tsuga.reading.labels import in_order
+from tsuga.reading.options import Options
+from tsuga.reading.species import species_columns
+from tsuga.reading.table import Table, name_key
+from tsuga.wording import lines
+
+_TREE = re.compile(
+    r"(tree|stem|plant|seedling|sapling|ind(iv(idual)?)?|tag)?-?(id|tag|no|nr|num(ber)?|code|#)?"
+)
+_PLACE = re.compile(r"plot|quad|site|stand(?!ing)|subp|transect|block|county")
+_TIME = re.compile(
+    r"^(year|date)|(year|yr|census|date|visit|survey|time|period|occasion|month|week)"
+    r"(id|no|nr|num(ber)?)?$"
+)
+
+
+def refuse_copies(table: Table) -> None:
+    """Stop at a table that is several copies of one, as pasted or sorted afterwards.
+
+    Single trees often have identical rows, so the rows must also vary too much for chance.
+    """
+    cells = table.cells.iloc[:, [at for at, name in enumerate(table.header) if name]]
+    twins = cells
+    for at in range(cells.shape[1]):  # in most tables, the first row soon proves to have no twin
+        twins = twins[twins.iloc[:, at].isin(twins.iloc[:1, at])]
+        if len(twins) < 2:
+            return
+    rows = _numbered([column for _, column in cells.items()])
+    common = int(np.gcd.reduce(np.bincount(rows)))
+    if common == 1:
+        return
+    sizes = (len(rows) // copies for copies in range(common, 1, -1) if common % copies == 0)
+    size = next((size for size in sizes if (rows[size:] == rows[:-size]).all()), 0)
+    if np.count_nonzero(np.diff(rows[:size])) > 6:
+        copies, again = len(rows) // size, cells.index[size:]
+    elif rows.max() + 1 >= max(12, 0.75 * len(rows) / common):
+        copies, again = common, cells.index[pd.Series(rows).duplicated()]
+    else:
+        return
+    raise InputError(
+        f"{table.name} holds every row {copies} times, as if it was pasted in again: see "
+        f"{lines(again)}. That would count each tree more than once. Remove the copies. If they "
+        "are different trees, give `--allow repeats`."
+    )
+
+
+def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
+    """Stop at one row per tree per census, where rows should be intervals that start alive.
+
+    Trees recur in both. But only in the first do the dead stay dead in later rows, or does no
+    tree die in its first row.
+    """
+    for tree, census, names in _histories(table, options):
+        order = np.lexsort((census, tree))
+        died, line = dead.to_numpy(dtype=bool)[order], dead.index[order]
+        later = np.diff(tree[order], prepend=-1) == 0
+        after_death = later & np.roll(died, 1)
+        if after_death.any() and died[after_death].mean() > (1 + died.mean()) / 2:
+            sign = f"trees die a second time on {lines(sorted(line[after_death & died]))}"
+        elif options.interval is None and _none_die_at_first(died, later):
+            sign = f"no tree is dead in its first row, as on {lines(sorted(line[~later]))}"
+        else:
+            continue
+        raise InputError(
+            f"{table.name} seems to have one row per tree per census ({names}): {sign}. Each row "
+            "must be an interval that the tree began alive. Remove each tree's first row and its "
+            "rows after death, or add a column with the earlier status and choose the living with "
+            "--where. If the rows are such intervals already, give `--allow repeats`."
+        )
+
+
+def _none_die_at_first(died: np.ndarray, later: np.ndarray) -> bool:
+    """Whether all deaths fall in later rows, and there are too many for that to be chance."""
+    return not died[~later].any() and bool(later.mean() ** died.sum() < 0.01)
+
+
+def _histories(table: Table, options: Options) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
+    """Each way to number trees and censuses under which trees recur, once per census."""
+    names = [name for name in table.header if name and name != options.status]
+    times = [name for name in names if _TIME.search(name_key(name)) and name != options.interval]
+    tags = [name for name in names if _TREE.fullmatch(name_key(name))]
+    tags = tags or [name for name in names[:1] if name not in times]
+    if not times or not tags:
+        return
+    # Tags may start afresh in each plot, and a stem may need both its tree's tag and its own.
+    places = [name for name in names if _PLACE.search(name_key(name)) or name == options.plot]
+    places = [name for name in places if name not in times] + species_columns(table)
+    for key in dict.fromkeys([*((tag, *places) for tag in tags), (*tags, *places)]):
+        tree = _numbered([table[name] for name in key])
+        repeats = len(tree) - tree.max() - 1
+        for time in times if repeats >= len(tree) / 5 else ():
+            census = in_order(table.labels(time)).cat.codes.to_numpy()
+            clashes = pd.DataFrame({"tree": tree, "census": census}).duplicated().sum()
+            if clashes <= repeats / 20:
+                yield tree, census, f"each {key[0]!r} recurs by {time!r}"
+
+
+def _numbered(columns: list[pd.Series]) -> np.ndarray:
+    """The same number, from zero, for rows that are the same in all `columns`."""
+    numbers = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        numbers = pd.factorize(numbers * len(distinct) + codes)[0]
+    return numbers

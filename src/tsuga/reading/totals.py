@@ -1,0 +1,74 @@
+"""Rows that summarise other rows, and would count their trees twice."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsuga.reading.options import Options
+from tsuga.reading.species import species_columns
+from tsuga.reading.table import Table
+
+_TOTAL = re.compile(r"\b(?:(?:sub)?totals?|sum)\b", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"\W*(grand |overall )?((sub)?totals?|sums?|means?|averages?|avg|median)\W*", re.IGNORECASE
+)
+
+
+def find_totals(table: Table, options: Options) -> tuple[np.ndarray, pd.Series]:
+    """Which rows surely add up others, and the labels, by line, of those that only seem to.
+
+    A name is not enough, since a treatment can be called `total`.
+    """
+    sure = np.zeros(len(table), dtype=bool)
+    counts = [table.parse(name)[0].fillna(0).to_numpy() for name in options.counts()]
+    if "totals" in options.allow or not counts or not counts[0].any() or len(table) < 3:
+        return sure, pd.Series()
+    trees = counts[0]
+    names = _summary_labels(table, options, largest=int(trees.argmax()))
+    named = table.cells.index.isin(names.index)
+    called = table.cells.index.isin(names.index[names.str.contains(_TOTAL)])
+    doubtful = table.cells.index.isin(names.drop_duplicates(keep=False).index)
+    doubtful[named] &= names.str.fullmatch(_SUMMARY).to_numpy(dtype=bool)
+    if 0 < called.sum() < (~named).sum():
+        misfit = _misfit(np.where(named, 0, trees), trees, called)
+        if not misfit.any():
+            sure = called
+        elif np.median(misfit) < 0.25 and np.median(trees[called]) > trees[~named].max():
+            doubtful |= called
+    # In a long table, a first or last row that sums every count needs no name.
+    for end in (0, -1):
+        sure[end] |= len(table) > 10 and all(2 * column[end] == column.sum() for column in counts)
+    return sure, names[table.cells.index[doubtful & ~sure]]
+
+
+def _misfit(ordinary: np.ndarray, trees: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """How far each total is, as a share, from the nearest sum: all rows, those above, a section."""
+    above = np.cumsum(ordinary)[called]
+    everything = np.full(len(above), ordinary.sum())
+    sums = [everything, above, np.diff(above, prepend=0), np.diff(above, append=ordinary.sum())]
+    return np.asarray(np.min(np.abs(sums - trees[called]) / np.maximum(sums, 1), axis=0))
+
+
+def _summary_labels(table: Table, options: Options, largest: int) -> pd.Series:
+    """Words such as Total and Mean, in the columns and the rows where people write them."""
+    names = [options.group, options.plot, *species_columns(table)]
+    found: dict[Any, str] = {}
+    for cells in [table.cells.iloc[:, 0], *(table[name] for name in names if name)]:
+        words = [text for text in cells.unique() if _is_summary(text, _TOTAL)]
+        found |= cells[cells.isin(words)].to_dict()
+    for line, row in table.cells.iloc[[0, largest, -2, -1]].iterrows():
+        # A note such as `total defoliation` is no label, unless the row has the most trees.
+        pattern = _TOTAL if line == table.cells.index[largest] else None
+        # A value that recurs down its column is a level of it.
+        for at, text in enumerate(row):
+            if _is_summary(text, pattern) and (table.cells.iloc[:, at] == text).sum() == 1:
+                found.setdefault(line, text)
+    return pd.Series(found, dtype=object).sort_index()
+
+
+def _is_summary(text: object, anywhere: re.Pattern[str] | None) -> bool:
+    if not isinstance(text, str):
+        return False
+    return bool(_SUMMARY.fullmatch(text) or (anywhere and anywhere.search(text)))
