@@ -28,6 +28,7 @@ SAME_WORK = f"{FOUR} --no-report --no-repair".split()
 SCBI = {
     "status": "current_year_status",
     "dead": "DS,DC,DN",
+    "alive": "A,AU",
     "where": "previous_year_status=A,AU",
     "group": "sp",
     "predictor": "log(last_main_census_dbh)",

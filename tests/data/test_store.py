@@ -14,7 +14,13 @@ from tsuga.errors import InputError
         {},
         {"group": "none", "predictor": "none"},
         {"predictor": ["cr(dbh, 3)", "soil", "line"], "missing": "indicator", "plot": "plot"},
-        {"status": "soil", "dead": "clay", "interval": "months", "interval_unit": "days"},
+        {
+            "status": "soil",
+            "dead": "clay",
+            "alive": "*",
+            "interval": "months",
+            "interval_unit": "days",
+        },
         {"predictor": ["C(plot)", "log(`a b`)"], "where": {"soil": ["peat", "clay"]}},
     ],
 )

@@ -98,6 +98,13 @@ def test_levels_of_the_dead_and_a_gap_in_some_of_them(rng):
             read_survey(trees(dead, x=x), **(TREES | X), missing="indicator")
 
 
+def test_a_gap_in_all_the_dead_and_a_few_of_the_living(rng):
+    dead = rng.random(1000) < 0.05
+    table = trees(dead, x=np.where(dead | (rng.random(1000) < 0.05), np.nan, rng.random(1000)))
+    with pytest.raises(InputError, match="only dead trees"):
+        read_survey(table, **(TREES | X), missing="indicator")
+
+
 def test_a_plot_that_was_wiped_out_is_data(rng):
     plot = np.arange(600) // 30
     dead = (rng.random(600) < 0.1) | (plot == 3)

@@ -124,6 +124,7 @@ def test_species_without_deaths_get_a_finite_rate_below_the_average(public_data)
         public_data / "scbi_mortality_2019.csv",
         status="current_year_status",
         dead=["DS", "DC", "DN"],
+        alive=["A", "AU"],
         where={"previous_year_status": ["A", "AU"]},
         group="sp",
         predictor="log(last_main_census_dbh)",

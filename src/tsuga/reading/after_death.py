@@ -14,24 +14,27 @@ def refuse_values_of_the_dead(values: pd.Series, counts: pd.DataFrame, gaps_drop
     """Stop where a predictor's value, or the lack of one, marks a tree as dead.
 
     A treatment or a fire can kill every tree that has some value, so an ordinary value must
-    account for nearly all deaths. A gap or a zero is suspect sooner.
+    account for nearly all deaths. A gap, or a zero among measurements, is suspect sooner.
     """
     died, dead = counts["died"].to_numpy(), (counts["died"] == counts["trials"]).to_numpy()
     if dead.sum() < _FEWEST or dead.all():
         return
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     rows, dead_rows = np.bincount(codes), np.bincount(codes, dead)
-    of_the_dead = (dead_rows >= _FEWEST) & (dead_rows >= 0.98 * rows)  # a few slips change nothing
     gap = np.asarray(distinct.isna())
-    blank = gap & (not gaps_dropped)
-    if pd.api.types.is_numeric_dtype(values):
-        blank |= distinct == 0
-    if (counts["trials"] > 1).any():
-        of_the_dead &= blank | gap
-    for suspects, share, most in ((of_the_dead, 0.9, np.inf), (of_the_dead & blank, 0.5, 20)):
-        marked = suspects[codes] & dead
-        enough = died[marked].sum() > share * died.sum() or marked.sum() >= most
-        if enough and _chance_all_dead(marked.sum(), dead) < 1e-3:
+    blank = gap | (np.asarray(distinct == 0) & (len(distinct) > 10))
+    common = (dead_rows >= _FEWEST) & (blank | (counts["trials"] == 1).all())
+    only_dead = common & (dead_rows >= 0.98 * rows)  # a few slips change nothing
+    rare_alive = common & blank & (rows - dead_rows <= 0.2 * (~dead).sum())
+    # The suspect values, and the share of deaths or the number of rows that they must cover.
+    for suspects, share, size in (
+        (only_dead | rare_alive, 0.9, np.inf),
+        (only_dead & blank & ~(gap & gaps_dropped), 0.5, 20),
+    ):
+        holders = suspects[codes]
+        marked = holders & dead
+        enough = died[marked].sum() > share * died.sum() or marked.sum() >= size
+        if enough and _beyond_chance(holders, dead):
             shown = ["no value" if pd.isna(v) else str(v) for v in distinct[suspects]]
             raise InputError(
                 f"In column {values.name!r}, only dead trees, or nearly so, have {listing(shown)}: "
@@ -67,7 +70,6 @@ def refuse_times_to_death(intervals: pd.Series, counts: pd.DataFrame) -> None:
         )
 
 
-def _chance_all_dead(size: int, dead: np.ndarray) -> float:
-    """The chance that so many rows, drawn at random, are all dead."""
-    drawn = np.arange(size)
-    return float(np.prod((dead.sum() - drawn) / (len(dead) - drawn)))
+def _beyond_chance(holders: np.ndarray, dead: np.ndarray) -> bool:
+    """Whether these rows and the dead ones overlap by four standard errors more than by chance."""
+    return not holders.all() and bool(np.corrcoef(holders, dead)[0, 1] * np.sqrt(len(dead)) > 4)

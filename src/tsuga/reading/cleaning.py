@@ -25,7 +25,9 @@ _MEASUREMENT = re.compile(r"[<>~(]?\s*-?\d[\d.,]*\s*[^\d\s]{0,4}")
 class Cleaned:
     """Both frames are indexed by line."""
 
-    records: pd.DataFrame  # trials, died, and those of group, plot and years that there are
+    records: (
+        pd.DataFrame
+    )  # trials, died, and those of group, plot, interval and years that there are
     covariates: pd.DataFrame
     account: Account
 
@@ -62,9 +64,9 @@ def clean(
     if "after-death" not in options.allow:
         for _, values in covariates.items():
             refuse_values_of_the_dead(values, counts, gaps_dropped=options.missing == "drop")
-        if options.interval is not None:
+        if "interval" in records:
             timed = records[records["years"] > 0]
-            refuse_times_to_death(usable.numbers(options.interval)[timed.index], timed)
+            refuse_times_to_death(timed["interval"].rename(options.interval), timed)
     if not options.keep_outliers:
         _refuse_outliers(usable.take(~lost), records[~lost], covariates[~lost], options)
     read = len(table) + sum(step.rows for step in filters)
@@ -81,14 +83,14 @@ def _refuse_outliers(
     else:
         for name in options.counts():
             refuse_outliers(table.numbers(name), least_spread=10)
-    if options.interval is not None:
-        refuse_outliers(table.numbers(options.interval))
+    if "interval" in records:
+        refuse_outliers(records["interval"].rename(options.interval))
     for _, values in covariates.select_dtypes("number").items():
         refuse_outliers(values)
 
 
 def read_fields(table: Table, options: Options) -> pd.DataFrame:
-    """The columns `group`, `plot` and `years`, where the options name them."""
+    """The columns `group`, `plot`, `interval` (as written) and `years`, where the options name them."""
     fields = pd.DataFrame(index=table.cells.index)
     for role, limit in (("group", limits.GROUPS), ("plot", limits.PLOTS)):
         if (name := getattr(options, role)) is not None:
@@ -99,7 +101,7 @@ def read_fields(table: Table, options: Options) -> pd.DataFrame:
             )
             fields[role] = settle_spellings(labels, options.spellings)
     if options.interval is not None and options.interval_unit is not None:
-        interval = table.numbers(options.interval)
+        interval = fields["interval"] = table.numbers(options.interval)
         # A difference of dates knows its own length, and is read in days.
         unit = "days" if is_duration(table, options.interval) else options.interval_unit
         years = fields["years"] = interval / UNITS_A_YEAR[unit]
@@ -135,7 +137,7 @@ def gaps(
 ) -> list[tuple[pd.Series, str]]:
     """Each way in which a row can be incomplete: the rows, and the reason."""
     names = {"group": options.group, "plot": options.plot, "years": options.interval}
-    faults = [(cells.isna(), f"missing {names[str(role)]}") for role, cells in fields.items()]
+    faults = [(fields[role].isna(), f"missing {names[role]}") for role in names if role in fields]
     if "years" in fields:
         faults.append((fields["years"] == 0, f"{options.interval} is zero"))
     needed = (name for name in covariates.columns if name not in may_lack)
