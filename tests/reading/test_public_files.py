@@ -27,7 +27,7 @@ FILES = {
         SCBI | {"group": "sp", "plot": "quadrat"},
         ["last_main_census_dbh", "timeint_days", "previous_year_status", "StemTag", "sp"],
     ),
-    "scbi.stem2.rdata": (STEMS, ["none", "gx", "gy", "hom"]),
+    "scbi.stem2.rdata": (STEMS, ["none", "gx", "gy"]),
     "scbi.stem3.rdata": (STEMS, ["none", "gx", "gy", "dbh", "hom"]),
 }
 

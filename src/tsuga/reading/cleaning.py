@@ -90,7 +90,7 @@ def _refuse_outliers(
 
 
 def read_fields(table: Table, options: Options) -> pd.DataFrame:
-    """The columns `group`, `plot`, `interval` (as written) and `years`, where the options name them."""
+    """Those of `group`, `plot`, `interval` (as written) and `years` that the options name."""
     fields = pd.DataFrame(index=table.cells.index)
     for role, limit in (("group", limits.GROUPS), ("plot", limits.PLOTS)):
         if (name := getattr(options, role)) is not None:
