@@ -9,7 +9,7 @@ import pandas as pd
 from tsuga.wording import refuse_cells
 
 _MOST = 5  # distinct values set apart at each end
-_CODE = re.compile(r"99+|(\d)\1\1+")  # the digits of -99, 999.9 or 8888
+_CODE = re.compile(r"99+|888|(\d)\1{3,}")  # the digits of -99, 999.9 or 8888
 
 
 def refuse_outliers(values: pd.Series, least_spread: float = 0) -> None:
