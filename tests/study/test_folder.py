@@ -55,9 +55,10 @@ def test_a_run_loads_whole_without_stan(study, folder, monkeypatch, tmp_path):
 @pytest.mark.parametrize("version", sorted(RELEASED.glob("format-*/")), ids=lambda path: path.name)
 def test_runs_of_every_released_format_still_open(version, tmp_path):
     study = tsuga.load(version / "run")
-    assert {"comparison", "cv", "evidence", "recovery"} <= set(study.tables)
+    assert set(study.tables) >= {path.stem for path in version.glob("run/[!s]*.csv")}
     expected = pd.read_csv(version / "predictions.csv")
-    again = study.predict(version / "new.csv", horizon=5)
+    asked = {"format-1": {"horizon": 5}, "format-1-own-program": {"models": "pooled"}}
+    again = study.predict(version / "new.csv", **asked.get(version.name, {}))
     np.testing.assert_allclose(again["probability"], expected["probability"], rtol=1e-9)
     study.save(tmp_path / "again", report=False)
     assert tsuga.load(tmp_path / "again").summary() == study.summary()
