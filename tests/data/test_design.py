@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.interpolate import BSpline, CubicSpline
 from statsmodels.api import OLS, add_constant
@@ -47,7 +48,8 @@ def test_terms(plots, term, names, kinds, columns):
     np.testing.assert_allclose([t.mean for t in survey.terms], expected.mean(axis=0))
     if ":" in names[-1]:  # an interaction is what its main effects leave unexplained
         expected[:, -1] = OLS(expected[:, -1], add_constant(expected[:, :-1])).fit().resid
-    np.testing.assert_allclose(survey.rows.x, standardised(expected), atol=1e-12)
+    scale = 0.5 if "contrast" in kinds else expected.std(axis=0, ddof=1)
+    np.testing.assert_allclose(survey.rows.x, (expected - expected.mean(0)) / scale, atol=1e-12)
 
 
 def test_b_spline_matches_scipy(plots):
@@ -96,6 +98,15 @@ def test_awkward_column_names(plots, term):
         "dbh, n",
         "log(",
         "log(2)",
+        "1 + 1",
+        "dbh + n # + {print(1)}",
+        "dbh @ n",
+        "dbh + n - 1",
+        "dbh + n + 0",
+        "dbh*n - 1",
+        "dbh + n - months",
+        "(dbh + n + 1):months",
+        "*".join(["dbh"] * 40),
         "",
     ],
 )
@@ -125,7 +136,7 @@ def test_indicator_keeps_rows_at_the_mean(plots):
         survey.rows.x[:, 0], standardised(logs.fillna(logs.mean())), 0, 1e-12
     )
     np.testing.assert_allclose(survey.rows.x[gap, :3], 0, atol=1e-12)
-    np.testing.assert_allclose(survey.rows.x[:, 3], standardised(gap))
+    np.testing.assert_allclose(survey.rows.x[:, 3], (gap - gap.mean()) / 0.5)
 
 
 def test_grid_holds_the_others_at_typical_values(plots):
@@ -143,3 +154,95 @@ def test_grid_holds_the_others_at_typical_values(plots):
 def test_no_predictor(plots):
     survey = read_survey(plots, predictor="none")
     assert (survey.rows.x.shape, survey.terms, len(survey.covariates)) == ((30, 0), (), 30)
+
+
+@pytest.mark.parametrize(
+    ("term", "names"),
+    [
+        ("a*b:c", "a, b:c, a:b:c"),
+        ("a:b*c", "c, a:b, a:b:c"),
+        ("(a*b):c", "a:c, b:c, a:b:c"),
+        ("(a + b):c", "a:c, b:c"),
+        ("a + b + 1", "a, b"),
+        ("1 + a + b", "a, b"),
+        ("a*b + 1 + c", "a, b, c, a:b"),
+        ("a + b/c", "a, I(b / c)"),
+        ("a:b^2", "a:I(b ** 2)"),
+        ("(a + b)/2", "I((a + b) / 2)"),
+        ("a - b", "I(a - b)"),
+        ("I(a + b + 1)", "I(a + b + 1)"),
+        ("a:soil", "a:soil[clay], a:soil[peat], a:soil[sandy loam]"),
+    ],
+)
+def test_terms_are_joined_as_in_r_and_the_rest_is_arithmetic(plots, term, names):
+    table = plots.assign(a=plots.dbh, b=plots.months, c=plots.tot_annual_pp)
+    assert ", ".join(c.name for c in read_survey(table, predictor=term).terms) == names
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(center(dbh)*center(dbh))",
+        "I(scale(dbh)/scale(dbh + 1) + scale(dbh))",
+        "bs(center(dbh)*center(dbh), df=4)",
+        "cr(scale(log(dbh)), df=3):center(months)",
+        "poly(center(center(dbh)**2), 2)*soil",
+    ],
+)
+def test_a_rows_encoding_never_depends_on_its_neighbours(plots, term):
+    survey, rng = read_survey(plots, predictor=term), np.random.default_rng(1)
+    for size in (1, 2, 9):
+        some = rng.choice(30, size)
+        x = survey.read_new(plots.iloc[some].reset_index(drop=True)).rows.x
+        np.testing.assert_allclose(x, survey.rows.x[some], atol=1e-9)
+
+
+@pytest.mark.parametrize("curve", ["bs", "cr"])
+def test_knots_are_a_set_inside_the_data(plots, curve):
+    tidy, untidy = (
+        read_survey(plots, predictor=f"{curve}(dbh, knots={knots})")
+        for knots in ([20, 40], [40, 20, 40])
+    )
+    assert tidy.terms == untidy.terms
+    np.testing.assert_array_equal(tidy.rows.x, untidy.rows.x)
+    with pytest.raises(InputError, match="knots must lie between"):
+        read_survey(plots, predictor=f"{curve}(dbh, knots=[20, 400])")
+
+
+def test_tied_values_do_not_stack_knots(plots):
+    tied = plots.assign(dbh=plots.dbh.mask(plots.index < 18, 0))
+    assert np.linalg.matrix_rank(read_survey(tied, predictor="bs(dbh, df=6)").rows.x) == 6
+    with pytest.raises(InputError, match="only 3 distinct values"):
+        read_survey(plots, predictor="poly(year, 3)")
+
+
+@pytest.mark.parametrize("rare", [1, 3, 30, 500])
+def test_no_prior_widens_as_a_level_gets_rarer(rare):
+    rng, odd = np.random.default_rng(rare), np.arange(1000) < rare
+    table = pd.DataFrame({"n": 5, "died": rng.integers(3, size=1000), "flag": odd * 1})
+    table["soil"], table["dose"] = np.where(odd, "peat", "clay"), odd * rng.uniform(8, 12, 1000)
+    table["a"] = rng.normal(1000, 10, 1000)
+    table["gappy"] = table["a"].mask(odd)
+
+    def scales(term):
+        options = {"group": "none", "missing": "indicator", "keep_outliers": True}
+        return [c.sd for c in read_survey(table, predictor=term, **options).terms]
+
+    assert scales("soil") == scales("flag") == scales("gappy")[1:] == [0.5]
+    assert 4 <= scales("dose")[0] <= 6
+    for term in ("a*soil", "a*flag"):
+        assert scales(term)[0] == pytest.approx(table["a"].std())
+        assert scales(term)[2] == pytest.approx(table["a"].std() / 2, rel=0.02)
+
+
+def test_a_logarithmic_grid(plots):
+    survey = read_survey(plots, predictor=["months:bs(log(dbh), df=3)", "n", "soil"])
+    assert [name for name in survey.variables if survey.on_log_scale(name)] == ["dbh"]
+    values, x = survey.grid("dbh", 7, log=True)
+    np.testing.assert_allclose(values, np.geomspace(plots.dbh.min(), plots.dbh.max(), 7))
+    new = plots[:7].assign(dbh=values, months=plots.months.median(), n=1, soil="peat")
+    held = survey.design.at("dbh", values, {"n": 1})
+    np.testing.assert_allclose(held, survey.read_new(new).rows.x, atol=1e-12)
+    np.testing.assert_allclose(x[:, 1:], held[:, 1:])
+    with pytest.raises(InputError, match="no such level"):
+        survey.design.at("soil", ["chalk"])

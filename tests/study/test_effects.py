@@ -1,4 +1,6 @@
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ from scipy.special import expit
 from statsmodels.genmod.families import Binomial
 
 import tsuga
+
+CASES = Path(__file__).parents[1] / "cases"
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +63,45 @@ def test_with_one_group_the_effect_is_that_groups(table):
     assert list(run(table, "burned", models=None).fits) == ["pooled", "pooled_bb"]
     effects = run(table, "burned", models="pooled,hierarchical").effects
     np.testing.assert_allclose(effects["lower"], effects["lower"][0], rtol=0.02)
+
+
+def test_the_effect_of_a_logarithm_is_what_its_draws_give():
+    study = run(CASES / "log_effect_400.csv", "log(dist)")
+    effect = study.effects.query("model == 'pooled'").iloc[0]
+    low, high = map(float, re.findall(r"[\d.]+", effect["change"].replace(",", "")))
+    slope = study.parameters.set_index("parameter")["median"]["b_per_unit[log(dist)]"]
+    assert effect["median"] == pytest.approx((high / low) ** slope, rel=1e-4)
+    # The posterior sd of the ratio is about 0.03, so its median is good to about 0.002.
+    assert effect["median"] == pytest.approx(0.349, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("rare_species", {"status": "status", "dead": "D", "group": "none", "predictor": "sp"}),
+        ("rare_level", {"predictor": "soil"}),
+    ],
+)
+def test_a_few_survivors_prove_nothing_about_their_level(name, options):
+    survey = tsuga.read_survey(CASES / f"{name}.csv", **options)
+    study = tsuga.run(survey, models="pooled", draws=500, repair=False, progress=False)
+    rarest = survey.covariates[options["predictor"]].value_counts().idxmin()
+    effects = study.effects[study.effects["change"].str.contains(rarest)]
+    assert len(effects)
+    assert (effects["lower"] < 1).all()
+    assert (effects["upper"] > 1).all()
+
+
+def test_the_manifest_alone_rebuilds_an_interaction(table, tmp_path):
+    table = table.assign(a=table["elev"], b=table.index % 7 + 20)
+    study = run(table, "a*b")
+    study.save(tmp_path, report=False)
+    scaling = json.loads((tmp_path / "manifest.json").read_text())["scaling"]
+    raw = {"a": table["a"], "b": table["b"], "a:b": table["a"] * table["b"]}
+    centred = {name: raw[name] - column["mean"] for name, column in scaling.items()}
+    rebuilt = [
+        (centred[name] - sum(c * centred[j] for j, c in column["lower_order"].items()))
+        / column["sd"]
+        for name, column in scaling.items()
+    ]
+    np.testing.assert_allclose(np.transpose(rebuilt), study.survey.rows.x, atol=1e-9)

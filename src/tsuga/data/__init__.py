@@ -7,20 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tsuga.data.design import Term
+    from tsuga.data.design import Column
     from tsuga.data.new_rows import NewRows
     from tsuga.data.read import read_survey, split_survey
-    from tsuga.data.store import load_survey
+    from tsuga.data.store import load_survey, save_survey
     from tsuga.data.survey import Survey
 
-__all__ = ["NewRows", "Survey", "Term", "load_survey", "read_survey", "split_survey"]
+__all__ = [
+    "Column",
+    "NewRows",
+    "Survey",
+    "load_survey",
+    "read_survey",
+    "save_survey",
+    "split_survey",
+]
 
 _MODULES = {
+    "Column": "design",
     "NewRows": "new_rows",
     "Survey": "survey",
-    "Term": "design",
     "load_survey": "store",
     "read_survey": "read",
+    "save_survey": "store",
     "split_survey": "read",
 }
 

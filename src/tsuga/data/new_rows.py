@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from tsuga import limits
 from tsuga.arrays import Bools, Floats
+from tsuga.data.design import Design
 from tsuga.data.rows import Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
@@ -21,9 +21,6 @@ from tsuga.reading.selection import conditions, select
 from tsuga.reading.species import species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines, listing, refuse_cells
-
-if TYPE_CHECKING:
-    from tsuga.data.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +64,9 @@ def freeze(rows: Rows) -> None:
 
 
 def read_new(
-    survey: "Survey",
+    design: Design,
+    groups: tuple[str, ...],
+    plots: tuple[str, ...],
     source: Source,
     options: Options,
     horizon: float | None,
@@ -76,10 +75,9 @@ def read_new(
 ) -> NewRows:
     """See `Survey.read_new`. `options` are the survey's, with the new file's sheet and encoding."""
     _check_request(options, horizon, trials)
-    design = survey.design
-    table = read_table(source, [*options.columns().values(), *survey.variables], options)
+    table = read_table(source, [*options.columns().values(), *design.formula.variables], options)
     options = _present_columns(table, options, horizon, outcomes)
-    known = [*survey.groups, *(level for v in design.variables for level in v.levels)]
+    known = [*groups, *(level for v in design.variables for level in v.levels)]
     table = with_genus(table, options, known)
     numeric = {variable.name: not variable.levels for variable in design.variables}
     if outcomes:
@@ -89,16 +87,16 @@ def read_new(
     records, covariates = cleaned.records.copy(), cleaned.covariates.copy()
     if horizon is not None:
         records["years"] = float(horizon)
-    if survey.plots and "plot" not in records:
+    if plots and "plot" not in records:
         records["plot"] = _own_plots(records.index)
-    labels = {"group": survey.groups, "plot": survey.plots}
+    labels = {"group": groups, "plot": plots}
     for role in labels.keys() & set(records.columns):
         records[role] = _after(labels[role], records[role], options.spellings)
         labels[role] = tuple(records[role].cat.categories)
     for v in design.variables:
         if v.levels:
             covariates[v.name] = _after(v.levels, covariates[v.name], options.spellings)
-    rows = make_rows(records, design.encode(covariates), len(survey.groups), len(survey.plots))
+    rows = make_rows(records, design.encode(covariates), len(groups), len(plots))
     outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
     return NewRows(rows, labels["group"], labels["plot"], outside, kept, cleaned.account)
 

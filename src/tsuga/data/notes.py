@@ -1,39 +1,35 @@
 """Caveats about a survey that hold whichever model is fitted."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
+from tsuga.arrays import Floats
+from tsuga.data.design import Design
+from tsuga.data.rows import Rows
+from tsuga.reading.account import Account
+from tsuga.reading.options import Options
 from tsuga.wording import count, listing
 
-if TYPE_CHECKING:
-    from tsuga.data.survey import Survey
+_NEARLY_COLLINEAR = 0.9  # of the variance: the customary variance inflation factor of 10
 
 
-def caveats(survey: "Survey") -> Iterator[str]:
-    yield from _on_reading(survey)
-    yield from _on_groups(survey)
-    yield from _on_predictors(survey)
-
-
-def _on_reading(survey: "Survey") -> Iterator[str]:
-    options, account = survey.options, survey.account
+def on_reading(rows: Rows, options: Options, account: Account) -> Iterator[str]:
     if account.bias is not None:
         choose = " A run needs --missing drop or --missing indicator."
         yield account.bias + (choose if options.missing is None else "")
     living = [code for code, reading, _ in account.codes if reading == "alive"]
-    if len(living) > 1 and not options.alive:
+    if len(living) > 1 and options.alive in ((), ("*",)):
         yield (
             f"The codes {listing(living, 100)} were read as alive because they are not in --dead. "
             "To drop any that is not, list the living codes with --alive."
         )
-    if survey.rows.trials.max() == 1 and survey.rows.plot is None:
+    if rows.trials.max() == 1 and rows.plot is None:
         yield "Every row is one tree, so overdispersion cannot be checked without --plot."
 
 
-def _on_groups(survey: "Survey") -> Iterator[str]:
-    rows = survey.rows
+def on_groups(rows: Rows, groups: tuple[str, ...], options: Options) -> Iterator[str]:
     died, trials = np.bincount(rows.group, rows.died), np.bincount(rows.group, rows.trials)
     if rows.n_groups == 1:
         yield "There is one group, so the data say nothing of variation between groups."
@@ -41,7 +37,7 @@ def _on_groups(survey: "Survey") -> Iterator[str]:
         pairs = np.unique(rows.plot * rows.n_groups + rows.group)
         if shared := int(np.sum(np.bincount(pairs // rows.n_groups) > 1)):
             yield (
-                f"{count(shared, 'plot label')} found in more than one {survey.options.group}: "
+                f"{count(shared, 'plot label')} found in more than one {options.group}: "
                 "taken as the same plot. If plots are numbered afresh in each, relabel them."
             )
     if died.sum() in (0, trials.sum()):
@@ -53,24 +49,75 @@ def _on_groups(survey: "Survey") -> Iterator[str]:
             (died == trials, "no survivors"),
             (np.bincount(rows.group) == 1, "only one row"),
         ):
-            if names := [survey.groups[index] for index in np.flatnonzero(which)]:
+            if names := [groups[index] for index in np.flatnonzero(which)]:
                 yield (
                     f"{count(len(names), 'group')} with {what} ({listing(names)}): "
                     "estimates there lean on the prior or on the other groups."
                 )
 
 
-def _on_predictors(survey: "Survey") -> Iterator[str]:
-    rows = survey.rows
-    if rows.n_groups > 1 and survey.variables:
-        distinct = survey.covariates.groupby(rows.group).nunique(dropna=False).max()
+def on_effects(
+    rows: Rows, design: Design, covariates: pd.DataFrame, options: Options
+) -> Iterator[str]:
+    """The caveats that someone who reads a predictor's effect needs."""
+    if rows.n_groups > 1 and design.variables:
+        distinct = covariates.groupby(rows.group).nunique(dropna=False).max()
         for name in distinct.index[distinct == 1]:
             yield (
                 f"{name} is constant within each group, so it is confounded with "
-                f"{survey.options.group}: the unpooled model cannot tell their effects apart."
+                f"{options.group}: the unpooled model cannot tell their effects apart."
             )
-    if len(survey.terms) > 1:
-        sizes, directions = np.linalg.eigh(rows.x.T @ rows.x / len(rows))
-        tied = np.abs(directions[:, sizes < 1e-10]).sum(axis=1) > 1e-6
-        if names := [survey.terms[index].name for index in np.flatnonzero(tied)]:
-            yield f"{listing(names)} are collinear, so only the prior separates their slopes."
+    if len(design.columns) > 1:
+        yield from _collinear(np.cov(rows.x.T), design)
+    if 0 < rows.died.sum() < rows.trials.sum():
+        for _, values in covariates.items():
+            if values.dtype == "category" or values.nunique() == 2:
+                yield from _separated(rows, values)
+
+
+def _separated(rows: Rows, values: pd.Series) -> Iterator[str]:
+    totals = pd.DataFrame({"died": rows.died, "trials": rows.trials}).groupby(values).sum()
+    for which, who in ((totals["died"] == 0, "No"), (totals["died"] == totals["trials"], "Every")):
+        levels = [
+            f"{level if isinstance(level, str) else format(level, 'g')} ({count(trees, 'tree')})"
+            for level, trees in totals["trials"][which].items()
+        ]
+        if levels:
+            yield (
+                f"{who} tree died where {values.name} is {listing(levels)}. The data bound such an "
+                "effect from one side only, so its size depends on the prior."
+            )
+
+
+def _collinear(covariance: Floats, design: Design) -> Iterator[str]:
+    sizes, directions = np.linalg.eigh(covariance)
+    tied = np.abs(directions[:, sizes < 1e-10]).sum(axis=1) > 1e-6
+    names = [design.columns[k].name for k in np.flatnonzero(tied)]
+    if len(names) == 1:
+        yield f"{names[0]} is collinear with its lower-order terms, so its slope is the prior's."
+    elif names:
+        yield f"{listing(names)} are collinear, so only the prior separates their slopes."
+    # A predictor's own columns are one block, so a curve or a category is no alarm in itself.
+    usable = (np.diag(covariance) > 1e-10) & [c.kind != "missing" for c in design.columns]
+    shares = {}
+    for uses in np.unique(design.uses[usable], axis=0)[::-1]:
+        own = usable & (design.uses == uses).all(axis=1)
+        others = usable & ~(design.uses @ uses)
+        if others.any() and not tied[own].any():
+            name = ":".join(design.variables[v].name for v in np.flatnonzero(uses))
+            shares[name] = _explained(covariance, np.flatnonzero(own), np.flatnonzero(others))
+    if near := [name for name, share in shares.items() if share > _NEARLY_COLLINEAR]:
+        subject = f"{listing(near)} are" if len(near) > 1 else f"{near[0]} is"
+        yield (
+            f"{subject} nearly collinear: other predictors explain up to "
+            f"{min(max(shares.values()), 0.999):.1%} of the variation. Each effect alone is "
+            "uncertain, even if together they matter. Leave one of them out."
+        )
+
+
+def _explained(covariance: Floats, own: np.ndarray, others: np.ndarray) -> float:
+    """The squared canonical correlation between two sets of columns."""
+    across = covariance[np.ix_(own, others)]
+    forth = np.linalg.lstsq(covariance[np.ix_(own, own)], across, rcond=1e-10)[0]
+    back = np.linalg.lstsq(covariance[np.ix_(others, others)], across.T, rcond=1e-10)[0]
+    return float(np.linalg.eigvals(forth @ back).real.max())

@@ -1,30 +1,126 @@
-"""A survey on disk: its clean rows as CSV and the rest as JSON.
+"""A survey on disk. Its state is state/survey.json and state/survey.npz.
 
-The encoding is not stored. It is learnt again from the same rows, and checked against the saved
-means and standard deviations.
+The CSV files are for people, who may sort and save them, so nothing reads them back.
 """
 
 import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from tsuga.data.formula import parse_formula
-from tsuga.data.survey import Survey, assemble
+from tsuga.data.design import Column, Design, Variable, as_values
+from tsuga.data.formula import Formula
+from tsuga.data.new_rows import freeze
+from tsuga.data.rows import Rows
+from tsuga.data.survey import Survey
+from tsuga.data.transforms import Transform
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, Code, Filter, dropped_table
-from tsuga.reading.cleaning import Cleaned
 from tsuga.reading.options import Options
-from tsuga.spreadsheet import read_csv, write_csv
+from tsuga.spreadsheet import write_csv
 
-_PREFIX = "predictor:"  # a predictor may itself be called `trials` or `line`
+STATE = ("state/survey.json", "state/survey.npz")
+PREFIX = "predictor:"  # in survey.csv, since a predictor may itself be called `trials` or `line`
+_ARRAYS = ("line", "trials", "died", "group", "x", "years", "plot")
+_CHECKED_ROWS = 1000
 
 
 def save_survey(survey: Survey, folder: Path) -> None:
-    rows, account = survey.rows, survey.account
+    """Write the survey's state, survey.csv and survey_dropped.csv.
+
+    Parameters
+    ----------
+    survey : Survey
+    folder : path
+        It is made if it does not exist.
+
+    Examples
+    --------
+    >>> save_survey(survey, Path("results/mine"))
+    """
+    folder, account = Path(folder), survey.account
+    content = {
+        "source": survey.source,
+        "simulated": survey.simulated,
+        "digest": survey.digest,
+        "options": asdict(survey.options),
+        "groups": survey.groups,
+        "plots": survey.plots,
+        "design": asdict(survey.design),
+        "account": vars(account) | {"dropped": account.dropped.to_dict("list")},
+    }
+    arrays = {name: getattr(survey.rows, name) for name in _ARRAYS}
+    arrays["values"] = as_values(survey.covariates, survey.design.variables)
+    (folder / "state").mkdir(parents=True, exist_ok=True)
+    (folder / STATE[0]).write_bytes(json.dumps(content, indent=1, default=_plain).encode())
+    np.savez(folder / STATE[1], **{name: a for name, a in arrays.items() if a is not None})
+    write_csv(_table(survey), folder / "survey.csv")
+    write_csv(account.dropped, folder / "survey_dropped.csv")
+
+
+def load_survey(folder: Path) -> Survey:
+    """Read what `save_survey` wrote. The encoding is applied as saved, and is not learnt again.
+
+    Parameters
+    ----------
+    folder : path
+
+    Returns
+    -------
+    Survey
+
+    Examples
+    --------
+    >>> print(load_survey(Path("results/mine")).describe())
+    """
+    folder, suspect = Path(folder), STATE[1]
+    try:
+        with (folder / STATE[1]).open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        suspect = STATE[0]
+        content = json.loads((folder / STATE[0]).read_bytes())
+        survey = _survey(content, arrays)
+        suspect = " or ".join(STATE)
+        x = survey.design.encode(survey.covariates[:_CHECKED_ROWS])
+        same = np.allclose(x, survey.rows.x[:_CHECKED_ROWS], atol=1e-6)
+        if not same or survey.digest != content["digest"]:
+            raise ValueError("it is not what was saved")
+    except (
+        OSError,
+        EOFError,
+        BadZipFile,
+        SyntaxError,
+        ValueError,
+        LookupError,
+        TypeError,
+    ) as error:
+        raise damaged(folder, suspect, error) from error
+    return survey
+
+
+def damaged(folder: Path, name: str, error: Exception) -> InputError:
+    return InputError(
+        f"The survey in {folder} cannot be loaded, because {name} is missing or has been changed "
+        f"({error}). Restore that file, or run again from the original data."
+    )
+
+
+def saved_options(saved: dict[str, Any]) -> Options:
+    return Options(**_tuples(saved))
+
+
+def saved_account(saved: dict[str, Any], dropped: pd.DataFrame) -> Account:
+    filters = tuple(Filter(*step) for step in saved["filters"])
+    codes = tuple(Code(*code) for code in saved["codes"])
+    return Account(saved["read"], filters, codes, dropped_table(dropped), saved["bias"])
+
+
+def _table(survey: Survey) -> pd.DataFrame:
+    rows = survey.rows
     records = pd.DataFrame({"line": rows.line, "trials": rows.trials, "died": rows.died})
     if survey.options.group is not None:
         records["group"] = pd.Categorical.from_codes(rows.group, pd.Index(survey.groups))
@@ -32,59 +128,46 @@ def save_survey(survey: Survey, folder: Path) -> None:
         records["plot"] = pd.Categorical.from_codes(rows.plot, pd.Index(survey.plots))
     if rows.years is not None:
         records["years"] = rows.years
-    content = {
-        "source": survey.source,
-        "simulated": survey.simulated,
-        "digest": survey.digest,
-        "options": asdict(survey.options),
-        "levels": {variable.name: variable.levels for variable in survey.design.variables},
-        "terms": [asdict(term) for term in survey.terms],
-        "account": {name: getattr(account, name) for name in ("read", "filters", "codes", "bias")},
-    }
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(records.join(survey.covariates.add_prefix(_PREFIX)), folder / "survey.csv")
-    write_csv(account.dropped, folder / "survey_dropped.csv")
-    (folder / "survey.json").write_text(json.dumps(content, indent=2) + "\n")
+    return records.join(survey.covariates.add_prefix(PREFIX))
 
 
-def load_survey(folder: Path) -> Survey:
-    """The survey that `Survey.save` wrote to `folder`."""
-    folder = Path(folder)
-    try:
-        content = json.loads((folder / "survey.json").read_bytes())
-        survey = _rebuild(folder, content)
-        saved = [(term["mean"], term["sd"]) for term in content["terms"]]
-        scales = [(term.mean, term.sd) for term in survey.terms]
-        if survey.digest != content["digest"] or not np.allclose(saved, scales, 1e-9, 1e-12):
-            raise ValueError("it is not what was saved")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"The survey in {folder} cannot be loaded: {error}. Restore its survey* files, or run "
-            "again from the original data."
-        ) from error
-    return survey
+def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
+    design = _design(_tuples(content["design"]))
+    groups, plots = tuple(content["groups"]), tuple(content["plots"])
+    given = {name: arrays[name] for name in _ARRAYS if name in arrays}
+    rows = Rows(**given, n_groups=len(groups), n_plots=len(plots))
+    freeze(rows)
+    names = pd.Index(design.formula.variables, dtype=str)
+    covariates = pd.DataFrame(arrays["values"], columns=names)
+    for variable in design.variables:
+        if variable.levels:
+            codes = covariates[variable.name].fillna(-1).to_numpy(int)
+            covariates[variable.name] = pd.Categorical.from_codes(codes, pd.Index(variable.levels))
+    account = saved_account(content["account"], pd.DataFrame(content["account"]["dropped"]))
+    options, origin = saved_options(content["options"]), (content["source"], content["simulated"])
+    return Survey(rows, groups, plots, design, options, account, *origin, covariates)
 
 
-def _rebuild(folder: Path, content: dict[str, Any]) -> Survey:
-    options = Options(**{name: _tuples(value) for name, value in content["options"].items()})
-    levels = content["levels"]
-    names = {name: name for name in levels}
-    formula = parse_formula(options.predictor, names.get, names.__getitem__)
-    text = ["group", "plot", *(_PREFIX + name for name in levels if levels[name])]
-    table = read_csv(folder / "survey.csv", text).set_index("line")
-    columns = {_PREFIX + name: name for name in levels}
-    saved = content["account"]
-    account = Account(
-        saved["read"],
-        tuple(Filter(*step) for step in saved["filters"]),
-        tuple(Code(*code) for code in saved["codes"]),
-        dropped_table(read_csv(folder / "survey_dropped.csv", ["reason"])),
-        saved["bias"],
+def _design(saved: dict[str, Any]) -> Design:
+    kinds = {name: frozenset(saved["formula"][name]) for name in ("categorical", "numeric")}
+    n_columns, n_variables = len(saved["columns"]), len(saved["variables"])
+    return Design(
+        Formula(**saved["formula"] | kinds),
+        tuple(Variable(**variable) for variable in saved["variables"]),
+        tuple(Transform(**transform) for transform in saved["transforms"]),
+        saved["products"],
+        tuple(Column(**column) for column in saved["columns"]),
+        np.array(saved["uses"], dtype=bool).reshape(n_columns, n_variables),
+        np.array(saved["lower"], dtype=float).reshape(n_columns, n_columns),
     )
-    covariates = table[list(columns)].rename(columns=columns)
-    cleaned = Cleaned(table.drop(columns=list(columns)), covariates, account)
-    return assemble(cleaned, formula, options, content["source"], content["simulated"])
+
+
+def _plain(value: Any) -> Any:
+    """A set or an array, as JSON can hold it."""
+    return sorted(value) if isinstance(value, frozenset) else value.tolist()
 
 
 def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _tuples(item) for name, item in value.items()}
     return tuple(map(_tuples, value)) if isinstance(value, list) else value

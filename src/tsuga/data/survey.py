@@ -2,9 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,10 +12,11 @@ import pandas as pd
 
 from tsuga import limits
 from tsuga.arrays import Floats
-from tsuga.data.design import Design, Term, fit_design
+from tsuga.data import notes
+from tsuga.data.design import Column, Design, Variable
+from tsuga.data.encoding import fit_design
 from tsuga.data.formula import Formula
 from tsuga.data.new_rows import NewRows, freeze, make_rows, read_new
-from tsuga.data.notes import caveats
 from tsuga.data.rows import Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account
@@ -28,7 +29,31 @@ from tsuga.wording import count, listing
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
-    """A table of tree deaths, ready for any model. `read_survey` makes one."""
+    """A table of tree deaths, ready for any model. `read_survey` makes one.
+
+    Attributes
+    ----------
+    rows : Rows
+        The arrays that a model sees: `trials`, `died`, `group` and the encoded predictors `x`.
+    groups, plots : tuple of str
+        The labels, in the order in which `rows` numbers them.
+    design : Design
+        The encoding of the predictors: levels, knots and scaling.
+    options : Options
+        The data options, with names spelt as the file spells them.
+    account : Account
+        The rows that were filtered out or dropped, and why.
+    source : str
+        The name of the file.
+    simulated : bool
+        Whether the file says that its data are simulated.
+
+    Examples
+    --------
+    >>> survey = tsuga.read_survey("plots.csv", predictor=["log(dbh)", "soil"])
+    >>> [column.name for column in survey.terms]
+    ['log(dbh)', 'soil[peat]', 'soil[sand]']
+    """
 
     rows: Rows
     groups: tuple[str, ...]
@@ -46,12 +71,13 @@ class Survey:
         return self._covariates.copy()
 
     @property
-    def terms(self) -> tuple[Term, ...]:
-        """One for each column of `rows.x`."""
-        return self.design.terms
+    def terms(self) -> tuple[Column, ...]:
+        """The name and scaling of each column of `rows.x`."""
+        return self.design.columns
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """The names of the predictors, as the file spells them."""
         return self.design.formula.variables
 
     @cached_property
@@ -61,7 +87,17 @@ class Survey:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        return tuple(caveats(self))
+        """Every caveat about these data, as sentences. The `cautions` come last."""
+        return (
+            *notes.on_reading(self.rows, self.options, self.account),
+            *notes.on_groups(self.rows, self.groups, self.options),
+            *self.cautions,
+        )
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        """The notes that bear on reading effects: confounding, collinearity and separation."""
+        return tuple(notes.on_effects(self.rows, self.design, self._covariates, self.options))
 
     @cached_property
     def digest(self) -> str:
@@ -85,9 +121,55 @@ class Survey:
                 digest.update(numbers.tobytes())
         return digest.hexdigest()
 
-    def grid(self, variable: str, points: int = 60) -> tuple[np.ndarray, Floats]:
-        """Values across the variable's range, or its levels, and x with the others typical."""
-        return self.design.grid(variable, points)
+    def on_log_scale(self, variable: str) -> bool:
+        """Whether a predictor is positive, and the models see it through a logarithm.
+
+        Parameters
+        ----------
+        variable : str
+            One of `variables`.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> tsuga.read_survey("plots.csv", predictor="log(dbh)").on_log_scale("dbh")
+        True
+        """
+        positive, at = self.design.variable(variable).low > 0, self.variables.index(variable)
+        return positive and any(at in transform.logged for transform in self.design.transforms)
+
+    def grid(self, variable: str, points: int = 60, log: bool = False) -> tuple[np.ndarray, Floats]:
+        """Values across a predictor's range, and x at each with the other predictors typical.
+
+        Parameters
+        ----------
+        variable : str
+            One of `variables`.
+        points : int
+            How many values. A category gives its levels instead.
+        log : bool
+            Space the values evenly on a logarithmic axis.
+
+        Returns
+        -------
+        values, x : numpy.ndarray
+            Any value at which a term is undefined is left out.
+
+        Examples
+        --------
+        >>> values, x = survey.grid("dbh", 80, log=survey.on_log_scale("dbh"))
+        """
+        known = self.design.variable(variable)
+        if log and known.low <= 0:
+            raise InputError(f"{variable!r} is not always positive, so it has no logarithmic axis.")
+        spaced = np.geomspace if log else np.linspace
+        values = np.array(known.levels or spaced(known.low, known.high, points))
+        x = self.design.at(variable, values)
+        defined = np.isfinite(x).all(axis=1)
+        return values[defined], x[defined]
 
     def read_new(
         self,
@@ -102,22 +184,44 @@ class Survey:
     ) -> NewRows:
         """Read other rows with this survey's columns, encoding and scaling.
 
-        Rows to predict need no outcome, and none is ever dropped; `trials` stands in for a
-        missing column of trees, and `horizon`, in years, replaces their intervals. With
-        `outcomes` they are a hold-out set, filtered and cleaned as the survey was.
+        Parameters
+        ----------
+        source : str, path or pandas.DataFrame
+            The other rows. Rows to predict need no outcome, and none is ever dropped.
+        horizon : float, optional
+            Years, in place of the rows' own intervals.
+        outcomes : bool
+            The rows are a hold-out set, to be filtered and cleaned as the survey was.
+        trials : int
+            The trees per row, if there is no column of them.
+        sheet, encoding, decimal : str, optional
+            As for `read_survey`.
+
+        Returns
+        -------
+        NewRows
+
+        Examples
+        --------
+        >>> survey.read_new("new_plots.csv", horizon=10).rows.x
         """
         decimal_mark = decimal or self.options.decimal
         options = replace(self.options, sheet=sheet, encoding=encoding, decimal=decimal_mark)
-        return read_new(self, source, options, horizon, outcomes, trials)
-
-    def save(self, folder: Path) -> None:
-        """Write the files survey*.* that `load_survey` reads."""
-        from tsuga.data.store import save_survey
-
-        save_survey(self, Path(folder))
+        labels = self.groups, self.plots
+        return read_new(self.design, *labels, source, options, horizon, outcomes, trials)
 
     def describe(self) -> str:
-        """What was read, what was left out and why, and the caveats."""
+        """What was read, what was left out and why, each predictor's range, and the caveats.
+
+        Returns
+        -------
+        str
+            What `tsuga check` prints.
+
+        Examples
+        --------
+        >>> print(survey.describe())
+        """
         rows, options = self.rows, self.options
         sheet = f", sheet {options.sheet}" if options.sheet else ""
         simulated = " (SIMULATED data, not a real forest)" if self.simulated else ""
@@ -136,8 +240,11 @@ class Survey:
         if rows.years is not None:
             span = f"{rows.years.min():.3g} to {rows.years.max():.3g} years"
             text.append(f"Intervals: {span} by {options.interval}, so fitted rates are annual")
-        text.append("Predictors:" if self.terms else "Predictors: none")
-        text += [f"  {term.name}: mean {term.mean:.6g}, sd {term.sd:.6g}" for term in self.terms]
+        text.append(f"Predictors: {', '.join(options.predictor) or 'none'}")
+        for variable in self.design.variables:
+            gaps = self._covariates[variable.name].isna().sum()
+            lacking = f"; missing in {count(gaps, 'row')}" if gaps else ""
+            text.append(f"  {variable.name}: {_range(variable)}{lacking}")
         return "\n".join(text + [f"Note: {note}" for note in self.notes])
 
     def _size(self) -> str:
@@ -155,7 +262,12 @@ class Survey:
 
 
 def assemble(
-    cleaned: Cleaned, formula: Formula, options: Options, source: str, simulated: bool
+    cleaned: Cleaned,
+    formula: Formula,
+    options: Options,
+    source: str,
+    simulated: bool,
+    learn: Callable[[Formula, pd.DataFrame], Design] = fit_design,
 ) -> Survey:
     """Number the groups and plots of clean rows, and learn the encoding of their predictors."""
     records, covariates = _ordered(cleaned.records), _ordered(cleaned.covariates)
@@ -167,10 +279,20 @@ def assemble(
             f"No plot in {options.plot!r} has more than one row, so a plot effect cannot be told "
             "from overdispersion. Leave out --plot."
         )
-    design = fit_design(formula, covariates)
+    design = learn(formula, covariates)
     rows = make_rows(records, design.encode(covariates), len(groups), len(plots))
     kept = covariates.reset_index(drop=True)
     return Survey(rows, groups, plots, design, options, cleaned.account, source, simulated, kept)
+
+
+def _range(variable: Variable) -> str:
+    """The levels, or the range to three digits, with more if it is narrow and far from zero."""
+    if variable.levels:
+        return listing(variable.levels, 12)
+    ends = variable.low, variable.high
+    size, span = np.floor(np.log10([max(map(abs, ends)), variable.high - variable.low]))
+    digits = max(3, int(size - span) + 2)
+    return " to ".join(f"{float(f'{end:.{digits}g}'):,.15g}" for end in ends)
 
 
 def _ordered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsuga.data import load_survey
+from tsuga.data import load_survey, save_survey
+from tsuga.data.format1 import load_format_1
 from tsuga.engine.fit import Fit
 from tsuga.errors import InputError
 from tsuga.spreadsheet import read_csv, write_csv
@@ -93,7 +94,7 @@ def _with_saved_results(record: Record, folder: Path, manifest: dict[str, Any]) 
 
 
 def _write(record: Record, folder: Path) -> None:
-    record.survey.save(folder)
+    save_survey(record.survey, folder)
     for name, table in record.tables.items():
         write_csv(table, folder / f"{name}.csv")
     (folder / "draws").mkdir()
@@ -120,7 +121,7 @@ def _manifest(record: Record, files: list[str]) -> dict[str, Any]:
         "data_hash": survey.digest,
         "options": asdict(survey.options),
         **record.request.as_json(),
-        "scaling": {term.name: {"mean": term.mean, "sd": term.sd} for term in survey.terms},
+        "scaling": survey.design.scaling,
         "fits": {
             name: asdict(f.history) | {"problems": f.problems} for name, f in record.fits.items()
         },
@@ -152,7 +153,8 @@ def _load(folder: Path, manifest: dict[str, Any]) -> Record:
 
     from tsuga.engine.datatree import from_datatree
 
-    survey, request = load_survey(folder), Request.from_json(manifest)
+    load_rows = load_format_1 if "survey.json" in manifest["files"] else load_survey
+    survey, request = load_rows(folder), Request.from_json(manifest)
     saved = json.loads((folder / "draws" / "diagnostics.json").read_text())
     fits: dict[str, Fit] = {}
     for model in request.models:

@@ -1,6 +1,5 @@
 """Tables that exist only to be drawn: curves, the observed rows and the prior predictive."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -47,20 +46,14 @@ def shown_groups(survey: Survey, labels: Sequence[object] | None) -> list[int]:
 
 def on_log_scale(survey: Survey, variable: str | None) -> bool:
     """Whether the models see a positive predictor through its logarithm."""
-    terms = [term.name for term in survey.terms if term.variable == variable]
-    logged = any(re.search(r"\blog(2|10|1p)?\(", name) for name in terms)
-    return logged and any(v.name == variable and v.low > 0 for v in survey.design.variables)
+    return variable is not None and survey.on_log_scale(variable)
 
 
 def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
     """The predictor's levels, or values evenly spaced on its axis, and x at each."""
     if variable is None:
         return np.zeros(1), np.zeros((1, 0))
-    if not on_log_scale(survey, variable):
-        return survey.grid(variable, _POINTS)
-    values, x = survey.grid(variable, _POINTS**2)
-    at = np.unique(np.searchsorted(values, np.geomspace(values[0], values[-1], _POINTS)))
-    return values[at], x[at]
+    return survey.grid(variable, _POINTS, log=survey.on_log_scale(variable))
 
 
 def curves(

@@ -1,0 +1,102 @@
+"""Which changes in its predictors a survey's effects are reported for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsuga.arrays import Floats
+from tsuga.data.design import Variable
+from tsuga.data.survey import Survey
+
+_MOST_LEVELS = 6  # of a category, at each of which an interacting predictor's effect is given
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """A change in one predictor. `change @ slopes` is its effect on the linear predictor."""
+
+    variable: str
+    wording: str  # such as "Raising dbh from 12 to 40"
+    change: Floats  # in x, one value per column
+
+
+def contrasts(survey: Survey) -> list[Contrast]:
+    """The changes whose effects are reported, in the predictors' own units.
+
+    Parameters
+    ----------
+    survey : Survey
+
+    Returns
+    -------
+    list of Contrast
+        A round step for a straight line, the quartiles for a curve, and each level against the
+        first for a category.
+
+    Examples
+    --------
+    >>> [contrast.wording for contrast in contrasts(survey)]
+    ['Each 100 more tot_annual_pp']
+    """
+    return [
+        Contrast(variable.name, wording, change)
+        for variable in survey.design.variables
+        for wording, change in _changes(survey, variable)
+    ]
+
+
+def _changes(survey: Survey, variable: Variable) -> Iterator[tuple[str, Floats]]:
+    design, columns, name = survey.design, survey.terms, variable.name
+    unit_steps = np.diag([1 / column.sd for column in columns])
+    used = np.flatnonzero(design.uses[:, survey.variables.index(name)])
+    own = [k for k in used if columns[k].kind != "missing"]
+    if [columns[k].name for k in own] == [name] and survey.covariates[name].nunique() > 2:
+        step = 10.0 ** np.floor(np.log10(columns[own[0]].sd))
+        yield f"Each {step:,.12g} more {name}", step * unit_steps[own[0]]
+    else:
+        together = [design.variables[v] for v in np.flatnonzero(design.uses[own].any(axis=0))]
+        for held in _conditions([partner for partner in together if partner != variable]):
+            words = [f"{other} is {_shown(value)}" for other, value in held.items()]
+            where = f" where {' and '.join(words)}" if words else ""
+            for wording, change in _steps(survey, variable, held):
+                yield wording + where, change
+    for k in used:
+        if k not in own and columns[k].variable == name:
+            lacking = [survey.variables[v] for v in np.flatnonzero(design.uses[k])]
+            yield f"Lacking {' and '.join(lacking)}", unit_steps[k]
+
+
+def _conditions(partners: list[Variable]) -> list[dict[str, float | str]]:
+    """Where to hold the variables that a predictor interacts with."""
+    typical: dict[str, float | str] = {
+        p.name: p.levels[int(p.typical)] if p.levels else p.typical for p in partners
+    }
+    if first := next((p for p in partners if 0 < len(p.levels) <= _MOST_LEVELS), None):
+        return [typical | {first.name: level} for level in first.levels]
+    return [typical]
+
+
+def _shown(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:,g}"
+
+
+def _steps(
+    survey: Survey, variable: Variable, held: Mapping[str, float | str]
+) -> Iterator[tuple[str, Floats]]:
+    """Each level against the first; or between the quartiles, since a curve has no one slope."""
+    name, levels = variable.name, variable.levels
+    if levels:
+        x = survey.design.at(name, levels, held)
+        for level, at in zip(levels[1:], x[1:], strict=True):
+            yield f"Changing {name} from {levels[0]} to {level}", at - x[0]
+        return
+    ends = survey.covariates[name].quantile([0.25, 0.75], interpolation="nearest").to_numpy()
+    if ends[0] == ends[1]:
+        ends = np.array([variable.low, variable.high])
+    rounded = ends.round(1 - int(np.floor(np.log10(ends[1] - ends[0]))))
+    for low, high in (rounded.clip(variable.low, variable.high), ends):
+        x = survey.design.at(name, [low, high], held)
+        if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
+            yield f"Raising {name} from {low:,.10g} to {high:,.10g}", x[1] - x[0]
+            return
