@@ -40,7 +40,7 @@ overlap: .venv/has-neural ## Run the Bayes factor experiments
 	$(TSUGA) overlap all --out results/overlap
 
 validate: .venv/has-base ## Run simulation-based calibration
-	$(BIN)/python benchmarks/validate.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/validate.py
 
 bench: .venv-bench/has-bench ## Time tsuga beside its peers: [DATA=file] [ARGS='options']
 	.venv-bench/bin/python benchmarks/run.py $(if $(value DATA),--data "$$DATA_PATH") $(value ARGS)

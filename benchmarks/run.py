@@ -5,6 +5,7 @@ Every figure is one whole process. Trust the ratios within one run, not the seco
 
 import argparse
 import json
+import os
 import platform
 import shutil
 import sys
@@ -19,7 +20,6 @@ from psis import psis_times
 
 import tsuga
 from tsuga.cmdstan.toolchain import toolchain
-from tsuga.engine.pool import cores
 from tsuga.study.datasets import case_study_file
 
 HERE = Path(__file__).parent
@@ -71,7 +71,7 @@ class Bench:
         """On the rows that tsuga's `run` used. It is stopped once it is far enough behind."""
         rows, table = tsuga.load(run).survey.rows, self.folder / "rows.csv"
         columns = {f"x{k + 1}": x for k, x in enumerate(rows.x.T)}
-        columns |= {"died": rows.died, "trials": rows.trials, "group": rows.group}
+        columns |= {"died": rows.died, "trials": rows.trials, "group": rows.group.codes}
         pd.DataFrame(columns).to_csv(table, index=False)
         script = (
             [HERE / "baseline.py", table, self.programs]
@@ -159,7 +159,7 @@ def main():
         f"{name} {version(name)}" for name in ("bambi", "nutpie", "arviz", "cmdstanpy")
     )
     print(
-        f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}\n"
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}\n"
     )
     print("| Work | Tool | Seconds | Peak MB | Least ESS / R-hat / divergences | Time ratio |")
     print("|---|---|--:|--:|---|--:|")

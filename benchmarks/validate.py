@@ -6,40 +6,36 @@ passes and every deliberately broken program fails.
 """
 
 import argparse
-import shutil
 import sys
-import tempfile
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 
 import tsuga
-from tsuga.cmdstan.program import STAN
-from tsuga.engine.pool import Workers
-from tsuga.engine.sampling import fit_model, prepare
-from tsuga.engine.settings import Sampler
-from tsuga.models import parameters
-from tsuga.models.catalogue import MODELS
-from tsuga.models.family import draw_deaths
-from tsuga.models.priors import choose_priors
+from tsuga.check.recovery import simulate
+from tsuga.fit import programs
+from tsuga.fit.jobs import running
+from tsuga.fit.problem import Problem, Sampler
+from tsuga.fit.sampling import fit_and_use
+from tsuga.model.draws import thin
+from tsuga.model.presets import presets
+from tsuga.model.priors import choose_priors
 from tsuga.seeds import stream
 from tsuga.stats.uniformity import uniformity_p
-from tsuga.study.request import Request
-from tsuga.study.workflow import analyse
-from tsuga.validation.recovery import simulate
 
 LEVEL = 0.01  # over all cases together
 RANKS = 100
-PRIOR = "a_sig ~ spread(sig_scale, sig_cauchy);"
+PRIOR = "a_sig ~ normal(0, sig_scale);"
 BREAKS = {
     "Jacobian counted twice": f"{PRIOR} target += log(a_sig);",
-    "prior half as wide": "a_sig ~ spread(sig_scale / 2, sig_cauchy);",
+    "prior half as wide": "a_sig ~ normal(0, sig_scale / 2);",
 }
 
 
 def designs():
-    """One design that the sampler compresses, and one with plots and intervals."""
+    """One design that is compressed and that the plain programs fit, and one for the general."""
     plain = tsuga.simulate(rows=120, groups=4, trees=5)
     full = tsuga.simulate(rows=24, groups=3, trees=5, plots=6, intervals=[0.5, 1, 10])
     options = {"plot": "plot", "interval": "interval", "interval_unit": "years"}
@@ -49,52 +45,52 @@ def designs():
     }
 
 
-def ranks(pool, model, design, replicate):
+def ranks(truth, rng, fit):
     """The truth's rank for each parameter and for the log-likelihood, spread over (0, 1)."""
-    rng, priors = stream(replicate, model.name), choose_priors(None, design.years is not None)
-    truth = parameters.draw_prior(model, priors, design, 1, rng)
-    died = draw_deaths(parameters.logits(truth, design), design, truth.get("rho"), rng)
-    rows = replace(design, died=died[:, 0])
-    # The first attempt alone is the stricter test, and one short chain often fails R-hat by chance.
-    fit = fit_model(pool, model, priors, rows, Sampler(replicate, chains=1, draws=400), attempts=1)
-    draws = parameters.thin(fit.draws, RANKS)
+    draws, loglik = thin(fit.draws, RANKS), partial(fit.model.total_loglik, rows=fit.rows)
     below = [(draws[name] < value).sum(axis=-1).ravel() for name, value in truth.items()]
-    below.append(
-        [np.sum(parameters.total_loglik(draws, rows) < parameters.total_loglik(truth, rows))]
-    )
-    counts = np.concatenate(below)
+    counts = np.concatenate([*below, [np.sum(loglik(draws) < loglik(truth))]])
     return (counts + rng.random(len(counts))) / (RANKS + 1)
 
 
-def calibration_p(pool, model, design, replicates):
-    table = np.array(pool.each(lambda k: ranks(pool, model, design, k), range(replicates)))
+def calibration_p(runner, name, design, replicates):
+    model, work = presets(choose_priors(None, design.years is not None), design)[name], []
+    for replicate in range(replicates):
+        rng = stream(replicate, name)
+        truth = model.draw_prior(design, 1, rng)
+        rows = replace(design, died=model.draw_deaths(truth, design, rng)[:, 0])
+        problem = Problem(model, rows, Sampler(replicate, chains=1, draws=400))
+        work.append((problem, partial(ranks, truth, rng)))
+    # The first attempt alone is the stricter test, and one short chain often fails R-hat by chance.
+    table = np.array(fit_and_use(runner, name, [work], attempts=1)[0])
     return min(1, table.shape[1] * min(uniformity_p(column) for column in table.T))
 
 
-def broken_models(folder):
-    shutil.copytree(STAN / "include", folder / "include")
-    model = MODELS["hierarchical_intercept"]
-    source = (STAN / f"{model.program}.stan").read_text()
-    for number, (fault, line) in enumerate(BREAKS.items()):
-        (folder / f"broken{number}.stan").write_text(source.replace(PRIOR, line))
-        yield fault, replace(model, program=str(folder / f"broken{number}"))
+def broken(line):
+    """While this is open, every plain program has `line` in place of its prior on a_sig."""
+    sound = programs.program_for
+
+    def program_for(problem):
+        program = sound(problem)
+        assert PRIOR in program.source
+        return replace(program, source=program.source.replace(PRIOR, line))
+
+    return patch.object(programs, "program_for", program_for)
 
 
-def false_alarms(pool, name, replicates):
+def false_alarms(name, replicates, **shape):
     """How often the verdict faults a model, or the ensemble, on data simulated from that model."""
-    table = tsuga.simulate(rows=300, groups=6, rho=0.2 * MODELS[name].overdispersed)
-    survey = tsuga.read_survey(table)
-    fitted = analyse(pool, survey, Request.of(survey, models=name)).fits[name]
-
-    def alarm(replicate):
+    table = tsuga.simulate(rows=300, groups=6, rho=0.2 if name.endswith("_bb") else 0, **shape)
+    options = {"plot": "plot"} if shape else {}
+    survey = tsuga.read_survey(table, **options)
+    fitted, alarms = tsuga.run(survey, models=name, progress=False).fits[name], 0
+    for replicate in range(replicates):
         rows = simulate(fitted, survey.rows, stream(replicate, "alarm"))
-        again = tsuga.read_survey(table.assign(died=rows.died))
-        models = [name, "pooled", "pooled_bb"]
-        request = Request.of(again, models=models, seed=replicate, chains=2, draws=1000)
-        verdict = analyse(pool, again, request).verdict
-        return not verdict.calibrated or name in verdict.overdispersed
-
-    return sum(pool.each(alarm, range(replicates)))
+        again = tsuga.read_survey(table.assign(died=rows.died), **options)
+        models = [name] if shape else [name, "pooled", "pooled_bb"]
+        verdict = tsuga.run(again, models=models, seed=replicate, chains=2, progress=False).verdict
+        alarms += not verdict.calibrated or name in verdict.overdispersed
+    return alarms
 
 
 def main():
@@ -103,21 +99,22 @@ def main():
     replicates, cases, passed = parser.parse_args().replicates, designs(), True
     print(f"{replicates} replicates a case; p is Bonferroni-corrected over its quantities.\n")
     print("| Model | " + " | ".join(f"p, {name}" for name in cases) + " |\n|---|--:|--:|")
-    with Workers(progress=False).pool() as pool, tempfile.TemporaryDirectory() as folder:
-        broken = dict(broken_models(Path(folder)))
-        prepare(pool, [*MODELS.values(), *broken.values()])
-        for model in MODELS.values():
-            ps = [calibration_p(pool, model, design, replicates) for design in cases.values()]
-            passed &= min(ps) > LEVEL / (len(MODELS) * len(cases))
-            print(f"| `{model.name}` | " + " | ".join(f"{p:.2g}" for p in ps) + " |", flush=True)
-        for fault, model in broken.items():
-            p = calibration_p(pool, model, cases["rows"], replicates)
-            passed &= p < LEVEL / (len(MODELS) * len(cases))
-            print(f"| `{model.name}`, {fault} | {p:.2g} | |", flush=True)
-        for name in ("hierarchical", "hierarchical_bb"):
-            alarms = false_alarms(pool, name, replicates // 2)
-            passed &= alarms <= replicates // 20
-            print(f"\nFalse alarms on data from {name}: {alarms} of {replicates // 2}", flush=True)
+    names = list(presets(choose_priors(None, False), cases["rows"]))
+    level = LEVEL / (len(names) * len(cases))
+    with running(progress=False) as runner:
+        for name in names:
+            ps = [calibration_p(runner, name, design, replicates) for design in cases.values()]
+            passed &= min(ps) > level
+            print(f"| `{name}` | " + " | ".join(f"{p:.2g}" for p in ps) + " |", flush=True)
+        for fault, line in BREAKS.items():
+            with broken(line):
+                p = calibration_p(runner, "hierarchical_intercept", cases["rows"], replicates)
+            passed &= p < level
+            print(f"| `hierarchical_intercept`, {fault} | {p:.2g} | |", flush=True)
+    for name, shape in (("hierarchical", {}), ("hierarchical_bb", {}), ("pooled", {"plots": 20})):
+        alarms = false_alarms(name, replicates // 2, **shape)
+        passed &= alarms <= replicates // 20
+        print(f"\nFalse alarms on data from {name} {shape or ''}: {alarms} of {replicates // 2}")
     print("\nPassed." if passed else "\nFAILED.")
     return not passed
 

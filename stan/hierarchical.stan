@@ -1,94 +1,45 @@
-// Partially pooled group intercepts and group slopes, independent of each other.
-functions {
-#include include/logits.stan
-#include include/likelihood.stan
-#include include/priors.stan
-#include include/rescaling.stan
-#include include/rescaling_slopes.stan
-}
+// Partial pooling of the groups' intercepts a and slopes b, each with a mean and an sd.
+functions { #include include/shrinkage.stan }
 data {
-  // The survey
-  int<lower=0> N, K, G, P;  // rows, predictors, groups, plots (0 for no plot effect)
+  int<lower=0> N, K, G;  // rows, predictors and groups
   array[N] int<lower=0> died, trials;
   array[N] int<lower=1, upper=G> group;
-  array[N] int<lower=0, upper=P> plot;
-  matrix[N, K] x;
-  vector<lower=0>[N] years;  // census intervals, or all 1
-  int<lower=0, upper=1> overdispersed;  // beta-binomial rather than binomial
-  int<lower=0, upper=1> pointwise;  // emit loglik and ppd_died
-
-  // Priors
-  vector[2] a_mu_prior, b_mu_prior;  // normal: mean, sd
-  vector<lower=0>[2] rho_prior;  // beta: shapes
-  real<lower=0> sig_scale;
-  int<lower=0, upper=1> sig_cauchy;
-
-  // The weighted rows that the sampler sees; 1:N with weight 1 is the exact likelihood
-  int<lower=0> M;
-  array[M] int<lower=1, upper=N> node;
-  vector<lower=0>[M] weight;
-
-  // Rough estimates and their precisions, for include/rescaling.stan; zeros will do
-  vector[G] a_hat, a_info;  // a_hat is the logit at x_bar
-  matrix[G, K] x_bar;
-  array[K] vector[G] b_hat, b_info;
-  real rho_hat, rho_info;
-  vector[P] u_hat, u_info;  // u_hat is the whole logit at one row of the plot, its anchor
-  array[P] int<lower=1, upper=N> anchor;
+  matrix[N, K] x;  // standardised predictors
+  vector<lower=0>[N] weight;  // how many of the survey's rows each row stands for
+  vector[2] a_mu_prior, b_mu_prior;  // the mean and sd of each normal prior
+  real<lower=0> sig_scale;  // of the priors on a_sig and b_sig
+  int<lower=0, upper=1> sig_cauchy, pointwise;  // Cauchy priors? emit loglik and ppd_died?
+  vector[G] a_hat, a_info;  // rough estimates and their precisions; zeros will do
+  matrix[G, K] b_hat, b_info;
 }
-transformed data {
-  array[N] int every = linspaced_int_array(N, 1, N);
-  vector[N] log_choose;
-  for (i in 1:N) log_choose[i] = lchoose(trials[i], died[i]);
-}
-parameters {
-  vector<lower=0>[K] b_sig;
-  vector<offset=hyper_means(b_hat, b_info, b_sig, b_mu_prior),
-         multiplier=hyper_sds(b_info, b_sig, b_mu_prior)>[K] b_mu;
-  matrix<offset=shrunk_means(G, b_hat, b_info, b_mu, b_sig),
-         multiplier=shrunk_sds(G, b_info, b_sig)>[G, K] b;
+parameters {  // Offsets and multipliers only help the sampler. The model is the same without them.
   real<lower=0> a_sig;
-  real<offset=hyper_mean(at_zero(a_hat, x_bar, b), a_info, a_sig, a_mu_prior),
-       multiplier=hyper_sd(a_info, a_sig, a_mu_prior)> a_mu;
-  vector<offset=shrunk_mean(at_zero(a_hat, x_bar, b), a_info, a_mu, a_sig),
-         multiplier=shrunk_sd(a_info, a_sig)>[G] a;
-  vector<offset=rho_hat, multiplier=inv_sqrt(rho_info + 0.25)>[overdispersed] logit_rho;
-  vector<lower=0>[P > 0] u_sig;
-  vector<offset=shrunk_mean(less(u_hat, logits(a, b, anchor, x, group)), u_info,
-                            0.0, sum(u_sig)),
-         multiplier=shrunk_sd(u_info, sum(u_sig))>[P] u;
-}
-transformed parameters {
-  vector[overdispersed] rho = inv_logit(logit_rho);
+  real<offset=mean_centre(a_hat, a_info, a_sig, a_mu_prior),
+       multiplier=mean_spread(a_info, a_sig, a_mu_prior)> a_mu;
+  vector<offset=centre(a_hat, a_info, a_mu, a_sig), multiplier=spread(a_info, a_sig)>[G] a;
+  vector<lower=0>[K] b_sig;
+  vector<offset=mean_centre(b_hat, b_info, b_sig, b_mu_prior),
+         multiplier=mean_spread(b_info, b_sig, b_mu_prior)>[K] b_mu;
+  matrix<offset=centre(b_hat, b_info, b_mu, b_sig), multiplier=spread(b_info, b_sig)>[G, K] b;
 }
 model {
   a_mu ~ normal(a_mu_prior[1], a_mu_prior[2]);
-  a_sig ~ spread(sig_scale, sig_cauchy);
+  b_mu ~ normal(b_mu_prior[1], b_mu_prior[2]);
+  if (sig_cauchy) a_sig ~ cauchy(0, sig_scale); else a_sig ~ normal(0, sig_scale);
+  if (sig_cauchy) b_sig ~ cauchy(0, sig_scale); else b_sig ~ normal(0, sig_scale);
   a ~ normal(a_mu, a_sig);
-  for (k in 1:K) {
-    b_mu[k] ~ normal(b_mu_prior[1], b_mu_prior[2]);
-    b_sig[k] ~ spread(sig_scale, sig_cauchy);
-    b[ : , k] ~ normal(b_mu[k], b_sig[k]);
-  }
-  if (overdispersed) logit_rho[1] ~ logit_beta(rho_prior);
-  if (P > 0) {
-    u_sig[1] ~ spread(sig_scale, sig_cauchy);
-    u ~ normal(0, u_sig[1]);
-  }
-  vector[M] eta = with_plots(logits(a, b, node, x, group), u, node, plot);
-  target += dot_product(weight, log_kernel(eta, rho, node, died, trials, years));
+  for (k in 1:K) b[ : , k] ~ normal(b_mu[k], b_sig[k]);
+  vector[N] eta = a[group] + rows_dot_product(x, b[group]);
+  for (i in 1:N) target += weight[i] * binomial_logit_lupmf(died[i] | trials[i], eta[i]);
 }
 generated quantities {
-  real deviance;
+  real deviance = 0;
   vector[pointwise * N] loglik;
   array[pointwise * N] int ppd_died;
-  {
-    vector[N] eta = with_plots(logits(a, b, every, x, group), u, every, plot);
-    vector[N] exact = log_choose + log_kernel(eta, rho, every, died, trials, years);
-    deviance = -2 * sum(exact);
-    if (pointwise) {
-      loglik = exact;
-      ppd_died = died_rng(eta, rho, trials, years);
-    }
+  for (i in 1:N) {
+    real eta = a[group[i]] + dot_product(x[i], b[group[i]]);
+    deviance -= 2 * weight[i] * binomial_logit_lpmf(died[i] | trials[i], eta);
+    if (pointwise) loglik[i] = binomial_logit_lpmf(died[i] | trials[i], eta);
+    if (pointwise) ppd_died[i] = binomial_rng(trials[i], inv_logit(eta));
   }
 }

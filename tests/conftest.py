@@ -3,12 +3,64 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import tsuga
-from tsuga.data.rows import Rows
-from tsuga.engine.pool import Workers
+from tsuga.data.rows import Factor, Rows
+from tsuga.fit import sampling
+from tsuga.fit.jobs import running
+from tsuga.fit.problem import Problem, Sampler
+from tsuga.model.presets import presets
+from tsuga.model.priors import Priors
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shifted_seeds():
+    """TSUGA_TEST_SEED_SHIFT=N gives every chain other draws, as another processor would."""
+    shift, derive = int(os.environ.get("TSUGA_TEST_SEED_SHIFT") or 0), sampling.derive
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sampling, "derive", lambda *purpose: (derive(*purpose) + shift) % 2**31)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """As the `tsuga` command has it: small matrices do not repay threads beside the samplers."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def mcse():
+    """The Monte Carlo error of the mean, or of a quantile, of draws on a last axis.
+
+    A test allows 4.5 of these, which a sound result exceeds once in 150,000 times.
+    """
+
+    def error(draws, chains=4, quantile=None):
+        by_chain = np.reshape(draws, (*np.shape(draws)[:-1], chains, -1))
+        if quantile is None:
+            return array_stats.mcse(by_chain, method="mean")
+        return array_stats.mcse(by_chain, method="quantile", prob=quantile)
+
+    return error
+
+
+@pytest.fixture(scope="session")
+def preset():
+    return lambda name, rows, priors=None: presets(priors or Priors(), rows)[name]
+
+
+@pytest.fixture(scope="session")
+def fit_model():
+    def fit(model, rows, **settings):
+        with running(progress=False) as runner:
+            return sampling.fit_all(runner, "", [Problem(model, rows, Sampler(**settings))])[0]
+
+    return fit
 
 
 @pytest.fixture(scope="session")
@@ -39,39 +91,55 @@ def make_rows():
     def make(seed=0, size=40, groups=3, terms=1, plots=0, timed=False, most=30):
         rng = np.random.default_rng(seed)
         trials = rng.integers(1, most + 1, size)
-        return Rows(
-            line=np.arange(size) + 2,
-            trials=trials,
-            died=rng.binomial(trials, rng.beta(0.6, 1.8, size)),
-            group=np.arange(size) % groups,
-            x=rng.normal(size=(size, terms)),
-            n_groups=groups,
-            years=rng.choice([0.5, 1.0, 7.0], size) if timed else None,
-            plot=rng.permutation(size) % plots if plots else None,
-            n_plots=plots,
-        )
+        died = rng.binomial(trials, rng.beta(0.6, 1.8, size))
+        x = rng.normal(size=(size, terms))
+        years = rng.choice([0.5, 1.0, 7.0], size) if timed else None
+        factors = {"group": Factor(np.arange(size) % groups, tuple(map(str, range(groups))))}
+        if plots:
+            factors["plot"] = Factor(rng.permutation(size) % plots, tuple(map(str, range(plots))))
+        columns = tuple(f"x{k}" for k in range(terms))
+        unit = "plot" if plots else None
+        return Rows(np.arange(size) + 2, trials, died, x, factors, years, unit, columns)
 
     return make
 
 
 @pytest.fixture
-def pool():
-    with Workers(progress=False).pool() as running:
-        yield running
+def runner():
+    with running(progress=False) as found:
+        yield found
+
+
+@pytest.fixture(scope="session")
+def logits():
+    """A preset's linear predictor, row by row from the shapes that the manual gives."""
+
+    def eta(draws, rows):
+        a, b = draws["a"], draws.get("b", np.zeros((0, 1)))
+        found = np.array(
+            [
+                (a[g] if a.ndim == 2 else a) + x @ (b[g] if b.ndim == 3 else b)
+                for g, x in zip(rows.group.codes, rows.x, strict=True)
+            ]
+        )
+        return found + draws["u"][rows.plot.codes] if "u" in draws else found
+
+    return eta
 
 
 @pytest.fixture(scope="session")
 def scipy_loglik():
     """The log-likelihood from scipy.stats, given logits (rows, draws)."""
 
-    def loglik(eta, rows, rho=None):
+    def loglik(eta, rows, rho=None, link="logit"):
         years = 1 if rows.years is None else rows.years[:, None]
-        p = 1 - expit(-eta) ** years
+        q = expit(-eta) ** years if link == "logit" else np.exp(-np.exp(eta) * years)
+        p = 1 - q
         died, trials = rows.died[:, None], rows.trials[:, None]
         if rho is None:
             return stats.binom.logpmf(died, trials, p)
         kappa = (1 - rho) / rho
-        return stats.betabinom.logpmf(died, trials, kappa * p, kappa * expit(-eta) ** years)
+        return stats.betabinom.logpmf(died, trials, kappa * p, kappa * q)
 
     return loglik
 

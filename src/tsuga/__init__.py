@@ -6,17 +6,19 @@ The names load on first use, so that `tsuga --help` imports nothing heavy.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tsuga.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from tsuga.data import Survey, read_survey
+    from tsuga.data.read import read_survey
+    from tsuga.data.survey import Survey
     from tsuga.errors import EngineError, InputError, TsugaError
+    from tsuga.model.simulation import simulate
     from tsuga.stats.information import deviance, entropy, kl_divergence
     from tsuga.study.batch import run_by
     from tsuga.study.datasets import example_survey, simulated_survey
-    from tsuga.study.simulation import simulate
     from tsuga.study.study import Study, load
     from tsuga.study.workflow import run
 
-__version__ = "0.1.0"
 __all__ = [
     "EngineError",
     "InputError",
@@ -40,10 +42,11 @@ _HOMES = {
     "errors": ("EngineError", "InputError", "TsugaError"),
     "study.batch": ("run_by",),
     "study.datasets": ("example_survey", "simulated_survey"),
-    "study.simulation": ("simulate",),
+    "model.simulation": ("simulate",),
     "study.study": ("Study", "load"),
     "study.workflow": ("run",),
-    "data": ("Survey", "read_survey"),
+    "data.read": ("read_survey",),
+    "data.survey": ("Survey",),
 }
 
 

@@ -8,6 +8,7 @@ import re
 
 _OPTION = re.compile(r"`--([a-z][a-z-]*) ([^`]+)`|(?<![\w'\"`-])--([a-z][a-z-]*[a-z])\b")
 _KEYWORDS = {"trees": "trials", "scheduler": "executor"}  # those that are not the flag's own name
+_SWITCHES = ("keep_outliers", "exact")
 
 
 class TsugaError(Exception):
@@ -36,7 +37,7 @@ def _as_keyword(option: re.Match[str]) -> str:
         return f"`{name.removeprefix('no_')}=False`"
     keyword = _KEYWORDS.get(name, name)
     if not value:
-        return f"`{keyword}=`"
+        return f"`{keyword}=True`" if keyword in _SWITCHES else f"`{keyword}=`"
     if keyword in ("where", "stan"):
         key, _, value = value.partition("=")
         return f"`{keyword}={{{key!r}: {value!r}}}`"

@@ -1,81 +1,76 @@
 /*
- * The likelihood, binomial or beta-binomial. `eta` is the logit of annual mortality at the rows
- * that `index` lists. These are loops over scalars because Stan differentiates them with fewer
- * operations than the vector forms, and compiles them sooner.
+ * Links and families. A link gives each row's hazard, which is minus the log of a tree's chance of
+ * surviving the row's interval. A family gives the distribution of deaths at that hazard. Their
+ * numbers are the `code` of each class in model/links.py and model/families.py.
  */
 
-/** Log probability of surviving an interval. */
-real log_survival(real eta, data real years) {
-  return years * log1m_inv_logit(eta);
+/** The hazard over `years`, under the logit link (1) or the complementary log-log link (2). */
+vector hazards(int link, vector eta, data vector years) {
+  vector[size(years)] hazard;
+  if (link == 1) hazard = years .* log1p_exp(eta);
+  else hazard = years .* exp(eta);
+  return hazard;
 }
 
-/** log(x (x + 1) ... (x + m - 1)). A short product is cheaper than two log-gammas. */
-real log_rising(real x, int m) {
-  if (m == 0) return 0;
-  if (x > 1e5) return lgamma(m) - lbeta(x, m);  // where a difference of log-gammas loses its digits
-  if (m > 8) return log_rising_factorial(x, m);
-  real product = x;
-  for (j in 1:(m - 1)) product *= x + j;
-  return log(product);
+/** One row's log-likelihood, binomial (1) or beta-binomial (2) with correlation shares[1]. */
+real row_lpmf(int died, int trials, int family, real hazard, vector shares) {
+  if (family == 1) return binomial_logit_lpmf(died | trials, hazard + log1m_exp(-hazard));
+  real kappa = 1 / shares[1] - 1;
+  return beta_binomial_lpmf(died | trials, -kappa * expm1(-hazard), kappa * exp(-hazard));
 }
 
-real binomial_kernel(real eta, int died, int trials, data real years) {
-  if (died == 0) return log_survival(eta, trials * years);
-  if (years == 1) return fma(died, eta, log_survival(eta, trials));
-  real log_q = log_survival(eta, years);
-  return died * log1m_exp(log_q) + (trials - died) * log_q;
+/** Deaths drawn from the same distribution. */
+int row_rng(int trials, int family, real hazard, vector shares) {
+  if (family == 1) return binomial_rng(trials, -expm1(-hazard));
+  real kappa = 1 / shares[1] - 1;
+  return beta_binomial_rng(trials, -kappa * expm1(-hazard), kappa * exp(-hazard));
 }
 
-/** Its shapes are kappa p and kappa (1 - p). The term that depends on kappa alone is left out. */
-real beta_binomial_kernel(real eta, real kappa, int died, int trials, data real years) {
-  real kernel = 0;
-  if (died < trials) {
-    real q = years == 1 ? inv_logit(-eta) : exp(log_survival(eta, years));
-    kernel = log_rising(kappa * q, trials - died);
+/** The positions of the counts above zero. */
+array[] int positive(array[] int counts) {
+  array[size(counts)] int found;
+  int n = 0;
+  for (i in 1:size(counts)) {
+    if (counts[i] > 0) {
+      n += 1;
+      found[n] = i;
+    }
   }
-  if (died > 0) {
-    real p = years == 1 ? inv_logit(eta) : -expm1(log_survival(eta, years));
-    kernel += log_rising(kappa * p, died);
+  return head(found, n);
+}
+
+/** The weighted sum of log(x (x + 1) ... (x + m - 1)), where x is kappa times a probability. */
+real log_rising(vector x, data vector m, data vector weight, real kappa) {
+  real total;
+  if (kappa < 1e7) {
+    total = dot_product(weight, lgamma(x + m) - lgamma(x));
+  } else {  // Stirling's series, where a difference of log-gammas would lose its digits
+    total = dot_product(weight, (x - 0.5) .* log1p(m ./ x) + m .* (log(x + m) - 1)
+                                + (inv(x + m) - inv(x)) / 12);
   }
-  return kernel;
+  return total;
 }
 
 /**
- * Each listed row's log-likelihood, less its binomial coefficient.
+ * The weighted sum of `row_lpmf` less the binomial coefficients, in whole vectors for speed.
  *
- * @param rho Within-row correlation: empty for the binomial, one value for the beta-binomial
+ * @param dead The rows in which a tree died; `living` likewise
+ * @param sizes The distinct numbers of trials, with the total weight of each in `size_weight`
  */
-vector log_kernel(vector eta, vector rho, array[] int index, array[] int died, array[] int trials,
-                  data vector years) {
-  vector[size(index)] kernel;
-  if (size(rho) == 0) {
-    for (m in 1:size(index)) {
-      int i = index[m];
-      kernel[m] = binomial_kernel(eta[m], died[i], trials[i], years[i]);
-    }
-    return kernel;
+real log_kernel(int family, vector hazard, vector shares, data vector weight, data vector died,
+                data vector alive, array[] int dead, array[] int living, data vector sizes,
+                data vector size_weight) {
+  real total;
+  if (family == 1) {
+    total = dot_product(weight[dead] .* died[dead], log1m_exp(-hazard[dead]))
+            - dot_product(weight .* alive, hazard);
+  } else {
+    real kappa = 1 / shares[1] - 1;
+    vector[size(dead)] alpha = -kappa * expm1(-hazard[dead]);
+    vector[size(living)] beta = kappa * exp(-hazard[living]);
+    total = log_rising(alpha, died[dead], weight[dead], kappa)
+            + log_rising(beta, alive[living], weight[living], kappa)
+            - log_rising(rep_vector(kappa, size(sizes)), sizes, size_weight, kappa);
   }
-  real kappa = (1 - rho[1]) / rho[1];
-  array[50] real by_size;  // log_rising(kappa, trials), kept for the sizes that many rows share
-  for (m in 1:size(index)) {
-    int i = index[m];
-    int slot = min(trials[i] + 1, 50);
-    if (slot == 50 || is_nan(by_size[slot])) by_size[slot] = log_rising(kappa, trials[i]);
-    kernel[m] = beta_binomial_kernel(eta[m], kappa, died[i], trials[i], years[i]) - by_size[slot];
-  }
-  return kernel;
-}
-
-/** Deaths among each row's own number of trees. */
-array[] int died_rng(vector eta, vector rho, array[] int trials, data vector years) {
-  array[size(trials)] int died;
-  for (i in 1:size(trials)) {
-    real p = -expm1(log_survival(eta[i], years[i]));
-    if (size(rho) > 0 && p > 0 && p < 1) {
-      real kappa = (1 - rho[1]) / rho[1];
-      p = beta_rng(kappa * p, kappa * (1 - p));
-    }
-    died[i] = binomial_rng(trials[i], p);
-  }
-  return died;
+  return total;
 }

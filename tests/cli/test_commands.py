@@ -88,6 +88,18 @@ def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, stop):
     assert len(tsuga.load("run").survey.rows) == 160
 
 
+def test_a_kill_while_drawing_leaves_no_process_and_the_earlier_run(here, saved):
+    shutil.copytree(saved, "run")
+    process = psutil.Popen([sys.executable, "-m", "tsuga", "report", "run"])
+    while not list(here.glob("run/.*/figures/*.png")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    family = [process, *process.children(recursive=True)]
+    process.kill()
+    assert psutil.wait_procs(family, timeout=20)[1] == []
+    assert len(tsuga.load("run").survey.rows) == 160
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["predict", "--help"]])
 def test_help_imports_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "tsuga", *arguments]

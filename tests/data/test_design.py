@@ -4,7 +4,7 @@ import pytest
 from scipy.interpolate import BSpline, CubicSpline
 from statsmodels.api import OLS, add_constant
 
-from tsuga.data import read_survey
+from tsuga.data.read import read_survey
 from tsuga.errors import InputError
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsuga.data import load_survey, save_survey
 from tsuga.data.format1 import load_format_1
+from tsuga.data.store import load_survey, save_survey
 from tsuga.errors import InputError
 
 RELEASED = Path(__file__).parents[1] / "study" / "saved_runs"

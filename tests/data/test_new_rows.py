@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsuga.data import read_survey
+from tsuga.data.read import read_survey
 from tsuga.errors import InputError
 
 NEW = pd.DataFrame({"Year": [2030, 2006, 2030], "tot_annual_pp": [1100, 5000, 1000]})
@@ -13,8 +13,8 @@ def test_new_rows_use_the_surveys_scale_and_labels(plots):
     rain = plots.tot_annual_pp
     np.testing.assert_allclose(new.rows.x[:, 0], (NEW.tot_annual_pp - rain.mean()) / rain.std())
     assert new.groups == ("2001", "2006", "2011", "2030")
-    assert (list(new.rows.group), new.rows.n_groups) == ([3, 1, 3], 3)
-    assert (list(new.rows.plot), new.rows.n_plots, len(new.plots)) == ([10, 11, 12], 10, 13)
+    assert (list(new.rows.group.codes), new.rows.group.size) == ([3, 1, 3], 3)
+    assert (list(new.rows.plot.codes), new.rows.plot.size, len(new.plots)) == ([10, 11, 12], 10, 13)
     assert list(new.outside) == [False, True, False]
     assert (list(new.rows.trials), list(new.rows.died)) == ([10] * 3, [0] * 3)
 
@@ -69,7 +69,7 @@ def test_new_rows_of_one_genus_find_the_surveys_full_names():
     table = pd.DataFrame({"genus": ["Abies", "Quercus"], "species": "alba", "n": 9, "died": 1})
     survey = read_survey(table, group="species", predictor="none")
     new = survey.read_new(table[1:])
-    assert (new.groups, list(new.rows.group)) == (("Abies alba", "Quercus alba"), [1])
+    assert (new.groups, list(new.rows.group.codes)) == (("Abies alba", "Quercus alba"), [1])
 
 
 def test_horizon(plots):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsuga.data import read_survey
+from tsuga.data.read import read_survey
 
 CASES = Path(__file__).parents[1] / "cases"
 

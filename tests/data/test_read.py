@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 from tsuga import limits
-from tsuga.data import read_survey, split_survey
-from tsuga.data.read import inspect_survey
+from tsuga.data.read import inspect_survey, read_survey, split_survey
 from tsuga.errors import InputError
 from tsuga.reading.options import Options
 
@@ -76,7 +75,7 @@ def test_intervals_plots_and_where(plots):
     survey = read_survey(plots, where={"YEAR": [2001.0, "2011"], "soil": "Peat"}, **options)
     kept = plots[(plots.year != 2006) & (plots.soil == "peat")]
     np.testing.assert_array_equal(survey.rows.years, kept.months / 12)
-    assert [survey.plots[p] for p in survey.rows.plot] == list(kept["plot"])
+    assert [survey.plots[p] for p in survey.rows.plot.codes] == list(kept["plot"])
     assert survey.account.filtered == 30 - len(kept)
 
 
@@ -235,7 +234,7 @@ def test_a_survey_is_detached_read_only_and_picklable(plots):
 def test_imports_stay_light(plots, write):
     code = (
         "import sys, tsuga.data.rows, tsuga.cli.check; assert 'pandas' not in sys.modules;"
-        "tsuga.data.read_survey(sys.argv[1]); assert not {'formulaic', 'scipy'} & {*sys.modules}"
+        "tsuga.read_survey(sys.argv[1]); assert not {'formulaic', 'scipy'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code, write(plots.to_csv())], check=True)
 

@@ -1,10 +1,12 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tsuga.data import load_survey, read_survey, save_survey
+from tsuga.data.read import read_survey
+from tsuga.data.store import load_survey, save_survey
 from tsuga.errors import InputError
 
 
@@ -34,8 +36,7 @@ def test_a_saved_survey_comes_back_the_same(plots, tmp_path, options):
     for table in tmp_path.glob("*.csv"):
         table.write_text("sorted, edited and saved by a spreadsheet")
     loaded = load_survey(tmp_path)
-    for name, value in vars(survey.rows).items():
-        np.testing.assert_array_equal(getattr(loaded.rows, name), value)
+    np.testing.assert_equal(asdict(loaded.rows), asdict(survey.rows))
     for name in ("groups", "plots", "terms", "options", "digest", "notes"):
         assert getattr(loaded, name) == getattr(survey, name)
     assert loaded.describe() == survey.describe()

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tsuga.data import read_survey
+from tsuga.data.read import read_survey
 from tsuga.errors import InputError
 
 
@@ -67,7 +67,9 @@ def test_labels_are_kept_as_written(write):
     labels = ["0101", "101", "4_1", "None", "2005.0", "2005", "1.1", "1.10", "<script>", "=1+1"]
     path = write("n,died,year\n" + "".join(f"5,1,{label}\n" for label in labels))
     survey = read_survey(path, predictor="none")
-    assert [survey.groups[g] for g in survey.rows.group] == [t.replace("5.0", "5") for t in labels]
+    assert [survey.groups[g] for g in survey.rows.group.codes] == [
+        t.replace("5.0", "5") for t in labels
+    ]
 
 
 @pytest.mark.parametrize(

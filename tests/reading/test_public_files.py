@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from tsuga import InputError, read_survey
-from tsuga.data import split_survey
+from tsuga.data.read import split_survey
 from tsuga.reading.files import read_table
 from tsuga.reading.options import Options
 

@@ -12,10 +12,15 @@ from scipy import stats
 from scipy.special import expit
 
 import tsuga
+from tsuga.cmdstan.program import Program
 from tsuga.errors import InputError
-from tsuga.report.figures import checks, comparison, estimates, text
+from tsuga.fit.posterior import ProgramFit
+from tsuga.fit.problem import OwnProgram
+from tsuga.model.presets import presets
+from tsuga.report import drawings, figure_data
+from tsuga.report.context import Context
+from tsuga.report.figures import fit_checks, intervals, ranking, text
 from tsuga.report.figures.style import ticks
-from tsuga.study import pictures, views
 from tsuga.theme import render, save_figure
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -40,32 +45,21 @@ def drawn(plot):
     return " | ".join(" ".join(item.get_text().split()) for item in shown)
 
 
-def with_tables(record, **tables):
-    return replace(record, tables={**record.tables, **tables})
-
-
 def only(record, *models):
     """A run of fewer models, which is quicker to draw."""
-    tables = {
-        name: table[table["model"].isin([*models, "ensemble"])]
-        for name, table in record.tables.items()
-    }
-    tables["comparison"] = tables["comparison"].assign(weight_stacking=1 / len(models))
-    return replace(record, fits={name: record.fits[name] for name in models}, tables=tables)
+    return replace(record, fits={name: record.fits[name] for name in models})
 
 
-def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended):
-    table = extended.tables["comparison"]
-    warned = table.assign(warning=np.where(table["model"] == "unpooled", "R-hat 1.2", ""))
-    found = pictures.drawings(with_tables(extended, comparison=warned))
+def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended, changed):
+    found = drawings.drawings(changed(extended, "comparison", "unpooled", warning="R-hat 1.2"))
     assert set(found) == {
         *("ensemble", "elpd", "weights", "pareto_k", "groups", "effects", "pit", "rootogram"),
         *("prior_predictive", "cv", "evidence", "recovery"),
     }
     for name, drawing in found.items():
-        words = drawn(drawing().plot())
+        words = drawn(drawing())
         assert "SIMULATED" in words, name
-        assert "† Failed its checks, so do not rely on it: unpooled." in words, name
+        assert "† Failed its checks, so do not rely on it: unpooled" in words, name
         assert "unpooled †" in words or name == "rootogram", name
         if name == "ensemble":
             assert "Total annual precipitation (mm)" in words
@@ -74,7 +68,7 @@ def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended):
 
 def test_a_sound_run_on_real_data_has_neither_mark(study):
     sound = {"comparison": study.comparison.assign(warning="")}
-    words = drawn(comparison.weights(sound, replace(study.record.context, simulated=False)))
+    words = drawn(ranking.weights(sound, replace(Context.of(study.record), simulated=False)))
     assert "SIMULATED" not in words
     assert "†" not in words
 
@@ -82,7 +76,7 @@ def test_a_sound_run_on_real_data_has_neither_mark(study):
 @pytest.mark.parametrize("trees", [10, 25])
 def test_curves_are_the_posterior_predictive_among_the_stated_trees(study, trees):
     record = only(study.record, "unpooled")
-    curves = pictures.ensemble_figure(record, None, [study.survey.groups[2]], trees).data
+    curves = drawings.ensemble_figure(record, None, [study.survey.groups[2]], trees).data
     curves = curves[curves["model"] == "unpooled"]
     (term,), draws = study.survey.terms, study.fits["unpooled"].thinned(500).draws
     x = (curves["value"].to_numpy()[:, None] - term.mean) / term.sd
@@ -95,17 +89,16 @@ def test_curves_are_the_posterior_predictive_among_the_stated_trees(study, trees
 
 def test_an_own_program_has_no_curve_and_the_rest_are_restacked(study):
     record = only(study.record, "pooled", "hierarchical_bb")
-    fit = record.fits["hierarchical_bb"]
-    own = replace(fit, model=replace(fit.model, name="mine", source="model {}"))
-    tables = {name: t.replace("hierarchical_bb", "mine") for name, t in record.tables.items()}
-    record = replace(record, fits={"pooled": record.fits["pooled"], "mine": own}, tables=tables)
-    plot = pictures.ensemble_figure(record, None, study.survey.groups[:1], 10)
+    program = OwnProgram(Program("mine", "model {}"), record.request.priors)
+    own = ProgramFit(**vars(record.fits["hierarchical_bb"]) | {"model": program})
+    record = replace(record, fits={"pooled": record.fits["pooled"], "mine": own})
+    plot = drawings.ensemble_figure(record, None, study.survey.groups[:1], 10)
     means = plot.data.pivot(index="value", columns="model", values="mean")
     assert set(means) == {"pooled", "ensemble"}
     np.testing.assert_allclose(means["ensemble"], means["pooled"])
     assert "no curves for mine, so this ensemble is re-stacked" in drawn(plot)
     with pytest.raises(InputError, match="Cannot draw curves with mine"):
-        pictures.ensemble_figure(replace(record, fits={"mine": own}), None, None, 10)
+        drawings.ensemble_figure(replace(record, fits={"mine": own}), None, None, 10)
 
 
 def resurveyed(study, **options):
@@ -124,8 +117,8 @@ def resurveyed(study, **options):
     )
     survey = tsuga.read_survey(frame, group=AWKWARD[1], **options)
     record, fit = only(study.record, "pooled"), study.fits["pooled"]
-    draws = fit.draws | {"b": fit.draws["b"][: len(survey.terms)]}
-    fits = {"pooled": replace(fit, rows=survey.rows, draws=draws)}
+    model = presets(record.request.priors, survey.rows)["pooled"]
+    fits = {"pooled": replace(fit, model=model, rows=survey.rows)}
     return replace(record, survey=survey, fits=fits)
 
 
@@ -142,13 +135,13 @@ def resurveyed(study, **options):
     ],
 )
 def test_other_kinds_of_survey_and_awkward_labels(study, options, expected):
-    words = drawn(pictures.figure(resurveyed(study, **options), "ensemble"))
+    words = drawn(drawings.figure(resurveyed(study, **options), "ensemble"))
     assert [part for part in expected if part not in words] == []
 
 
 def test_annual_curves_are_rates_on_an_even_log_grid(study):
     record = resurveyed(study, predictor="log(dbh)", interval="years", interval_unit="years")
-    curves = pictures.figure(record, "ensemble").data.query("model == 'pooled'")
+    curves = drawings.figure(record, "ensemble").data.query("model == 'pooled'")
     (term,), draws = record.survey.terms, study.fits["pooled"].thinned(500).draws
     x = (np.log(curves["value"].to_numpy()[:, None]) - term.mean) / term.sd
     rate = expit(draws["a"] + draws["b"][0] * x)
@@ -161,7 +154,7 @@ def test_binned_rates_are_annual():
     seen = pd.DataFrame(
         {"group": 0, "value": [0.0, 0, 1], "trials": [75, 25, 10], "share": [0.12, 0.4, 0]}
     )
-    bins = views.binned(seen.assign(years=2.0), discrete=True)
+    bins = figure_data.binned(seen.assign(years=2.0), discrete=True)
     assert bins["trials"].tolist() == [100, 10]
     np.testing.assert_allclose(bins["share"], [0.1, 0])  # 19% in two years
 
@@ -171,7 +164,7 @@ def test_any_number_of_groups(study, size):
     names = [f"{AWKWARD[k % 5]}{k}" for k in range(size)]
     one = study.groups.query("model == 'hierarchical'").sample(size, replace=True, random_state=1)
     tables = study.tables | {"groups": one.assign(group=names)}
-    words = drawn(estimates.groups(tables, replace(study.record.context, group=AWKWARD[-1])))
+    words = drawn(intervals.groups(tables, replace(Context.of(study.record), group=AWKWARD[-1])))
     assert ("200 of 1,000 groups" in words) == (size == 1000)
 
 
@@ -180,7 +173,7 @@ def test_any_number_of_effects(study, size):
     parts = [study.effects.assign(change=f"{k} {AWKWARD[-1 - k % 5]}") for k in range(size)]
     parts[1] = parts[1].assign(lower=1e-300, upper=1e300)
     tables = study.tables | {"effects": pd.concat(parts, ignore_index=True)}
-    assert "drawn at that limit" in drawn(estimates.effects(tables, study.record.context))
+    assert "drawn at that limit" in drawn(intervals.effects(tables, Context.of(study.record)))
 
 
 def test_pareto_k_keeps_the_high_values_of_a_large_survey(study):
@@ -188,10 +181,10 @@ def test_pareto_k_keeps_the_high_values_of_a_large_survey(study):
     k[[7, 70, 700]] = 0.9, np.inf, np.nan
     table = pd.DataFrame({"model": "pooled", "pareto_k": k, "method": "psis"})
     table.loc[7, "method"] = "refit"
-    thin = checks.thin_pointwise(table, 0.7)
+    thin = fit_checks.thin_pointwise(table, 0.7)
     assert len(thin) < 400
     assert (~(thin["pareto_k"] <= 0.7)).sum() == 3
-    words = drawn(checks.pareto_k(study.tables | {"pointwise": thin}, study.record.context))
+    words = drawn(fit_checks.pareto_k(study.tables | {"pointwise": thin}, Context.of(study.record)))
     assert "repaired by refitting" in words
     assert "high, not repaired" in words
 
@@ -199,7 +192,7 @@ def test_pareto_k_keeps_the_high_values_of_a_large_survey(study):
 def test_close_models_stay_apart_beside_distant_ones(study):
     gaps = [0, -15, -20, -25, -1000, -1010, -1020, -1030]
     tables = study.tables | {"comparison": study.comparison.assign(elpd_diff=gaps, se_diff=3)}
-    (panel,) = render(comparison.elpd(tables, study.record.context)).axes
+    (panel,) = render(ranking.elpd(tables, Context.of(study.record))).axes
     places = [item.get_position()[0] for item in panel.texts]
     assert (places[0] - places[1]) / np.ptp(panel.get_xlim()) > 0.2
 

@@ -6,11 +6,12 @@ import shutil
 import subprocess
 from dataclasses import replace
 
-import pandas as pd
+import numpy as np
 import pytest
 
+import tsuga
+from tsuga.report.drawings import write_report
 from tsuga.report.page import notebook_summary, report_page
-from tsuga.study.pictures import write_report
 
 MARKUP = "<script>alert(1)</script>"
 SECTIONS = ["verdict", "data", "predictions", "comparison", "effects", "calibration", "diagnostics"]
@@ -27,14 +28,12 @@ VIEWER = """<iframe width=1280 src=report.html></iframe><iframe width=360 src=re
   })))</script>"""
 
 
-def page(record, tables=None, terms=("rain",), **context):
-    histories = {name: fit.history for name, fit in record.fits.items()}
-    tables, context = {**record.tables, **(tables or {})}, replace(record.context, **context)
-    return report_page(tables, context, {}, terms, histories)
+def page(record):
+    return report_page(record, {})
 
 
-def methods(*args, **options):
-    return html.unescape(page(*args, **options).split('id="methods"')[1])
+def methods(record):
+    return html.unescape(page(record).split('id="methods"')[1])
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +41,7 @@ def folder(extended, tmp_path_factory):
     """A whole report, of a survey whose file has a long name full of markup."""
     folder = tmp_path_factory.mktemp("report")
     survey = replace(extended.survey, source=MARKUP + "x" * 150)
-    write_report(replace(extended, survey=survey), folder)
+    write_report(replace(extended, survey=survey), folder, "report.html")
     return folder
 
 
@@ -94,17 +93,19 @@ def test_sections_of_analyses_that_were_not_run_are_absent(study):
     assert re.findall(r'<section id="(\w+)"', page(study.record)) == [*SECTIONS, "methods"]
 
 
-def test_users_text_stays_text(study):
-    tables = {
-        "groups": study.groups.assign(group=MARKUP),
-        "effects": study.effects.assign(change=MARKUP),
-        "comparison": study.comparison.assign(warning=MARKUP),
-    }
-    names = dict.fromkeys(("source", "species", "account", "group", "plot"), MARKUP)
-    context = replace(study.record.context, **names)
+def test_users_text_stays_text(study, changed):
+    record = changed(study.record, "groups", group=np.array([MARKUP] * 5))
+    record = changed(changed(record, "effects", change=MARKUP), "comparison", warning=MARKUP)
+    names = dict.fromkeys(("species", "group", "plot"), MARKUP)
+    survey = replace(
+        record.survey,
+        source=MARKUP,
+        options=replace(record.survey.options, **names),
+        rows=replace(record.survey.rows, columns=(MARKUP,)),
+    )
     for text in (
-        page(study.record, tables, [MARKUP], **names),
-        notebook_summary(study.tables | tables, context),
+        page(replace(record, survey=survey)),
+        notebook_summary(replace(record, survey=survey)),
     ):
         assert "<script" not in text
         assert html.escape(MARKUP) in text
@@ -120,34 +121,39 @@ def test_notebook_shows_the_verdict_and_a_rounded_comparison(study):
     assert "<style" not in text  # it would restyle the whole notebook
 
 
-def test_a_failed_model_is_marked_in_tables_and_methods(study):
-    table = study.comparison.assign(warning="")
-    table.loc[table["model"] == "pooled", "warning"] = "R-hat 1.20"
-    text = page(study.record, {"comparison": table})
+def test_a_failed_model_is_marked_in_tables_and_methods(study, changed):
+    text = page(changed(study.record, "comparison", "pooled", warning="R-hat 1.20"))
     assert ">pooled</th>" not in text
     assert "† pooled: R-hat 1.20." in text
-    assert "† ensemble: stacked with a model that failed" in text
+    assert re.search("† ensemble: stacked with .*pooled", text)
     assert "pooled failed its checks (R-hat 1.20)" in text
 
 
-def test_methods_describe_only_what_was_done(study):
-    calm = {"comparison": study.comparison.assign(n_high_k=0, n_repaired=0)}
-    text = methods(study.record, calm, terms=(), models=("pooled",))
+def test_methods_describe_only_what_was_done():
+    survey = tsuga.read_survey(tsuga.simulate(rows=200, rho=0), predictor="none")
+    study = tsuga.run(survey, models="pooled", progress=False)
+    text = methods(study.record)
     assert "The priors were normal(0, 2.5) for intercepts that were not partially pooled." in text
-    assert f"Stan {study.record.context.versions['stan']}" in text
+    assert f"Stan {study.record.provenance.versions['stan']}" in text
     for absent in "beta-binomial", "slope", "Meng", "annual", "quadrature", "fold cross":
         assert absent not in text
 
 
 def test_methods_follow_plots_intervals_and_later_analyses(extended):
-    text = methods(extended, plot="stand", annual=True, models=("hierarchical_bb", "mine"))
+    table = tsuga.simulate(rows=60, groups=3, plots=10, intervals=[1, 2])
+    options = {"plot": "stand", "interval": "interval", "interval_unit": "years"}
+    survey = tsuga.read_survey(table.rename(columns={"plot": "stand"}), **options)
+    study = tsuga.run(survey, models="hierarchical_bb", draws=300, repair=False, progress=False)
+    later = {name: getattr(extended.findings, name) for name in ("cv", "evidence", "recovery")}
+    text = methods(study.record.with_findings(**later))
     for part in (
-        "as beta-binomial, with the logit of annual mortality linear in rain",
+        "as beta-binomial, with the logit of annual mortality linear in tot_annual_pp",
+        "held-out predictions of 60 rows",
+        "errors were clustered by plot",
         "1 - (1 - m)^t",
-        "intercept for each plot (stand)",
+        "normally distributed intercepts by stand",
         "leave-one-plot-out",
         "beta(1, 1) for rho",
-        "with its own priors, for mine",
         "leaving out whole groups",
         "24 surveys from each",
     ):
@@ -164,14 +170,11 @@ def test_methods_follow_plots_intervals_and_later_analyses(extended):
         ("kfold", 1, "estimated by 10-fold cross-validation on shared folds"),
     ],
 )
-def test_methods_say_how_high_k_was_handled(study, method, repaired, phrase):
-    tables = {
-        "comparison": study.comparison.assign(n_high_k=1, n_repaired=repaired),
-        "pointwise": study.pointwise.assign(method=method),
-    }
-    assert phrase in methods(study.record, tables)
+def test_methods_say_how_high_k_was_handled(study, changed, method, repaired, phrase):
+    record = changed(study.record, "comparison", n_high_k=1, n_repaired=repaired)
+    assert phrase in methods(changed(record, "pointwise", method=np.full(160, method)))
 
 
 def test_a_long_table_is_cut_and_says_so(study):
-    groups = pd.concat([study.groups] * 100)
-    assert "The first 200 of 500 lines." in page(study.record, {"groups": groups})
+    record = study.record.with_findings(groups=study.record.findings.groups * 100)
+    assert "The first 200 of 500 lines." in page(record)

@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 import tsuga
-from tsuga.study import batch
 
 OPTIONS = {"models": "pooled", "draws": 200, "repair": False, "report": False, "progress": False}
 
@@ -14,7 +13,7 @@ def table():
     return table.assign(tot_annual_pp=table["tot_annual_pp"].mask(table["species"] == "ash", 5.0))
 
 
-def test_one_failure_loses_nothing_and_a_rerun_resumes(table, tmp_path, monkeypatch):
+def test_one_failure_loses_nothing(table, tmp_path):
     summary = tsuga.run_by(table, "species", tmp_path, **OPTIONS).set_index("value")
     assert summary["status"].to_dict() == {"../fir": "done", "ash": "failed", "oak": "done"}
     assert "tot_annual_pp" in summary.loc["ash", "warning"]
@@ -23,11 +22,25 @@ def test_one_failure_loses_nothing_and_a_rerun_resumes(table, tmp_path, monkeypa
     saved = tsuga.load(tmp_path / summary.loc["oak", "folder"])
     pd.testing.assert_frame_equal(saved.comparison, alone.comparison)
 
-    fitted, analyse = [], batch.analyse
-    monkeypatch.setattr(batch, "analyse", lambda *a: fitted.append(a[1]) or analyse(*a))
-    table.loc[1, "n"] += 1
-    tsuga.run_by(table, "species", tmp_path, **OPTIONS)
-    assert [survey.options.species for survey in fitted] == ["oak"]
+
+@pytest.mark.parametrize("where", ["end", "start"])
+def test_a_row_added_to_one_species_leaves_the_others_as_they_were(table, tmp_path, where):
+    summary = tsuga.run_by(table, "species", tmp_path, **OPTIONS).set_index("value")
+    fir, oak = (tmp_path / summary.loc[name, "folder"] for name in ("../fir", "oak"))
+    before = tsuga.load(fir)
+    before.cross_validate("kfold", folds=2, progress=False)
+    before.save(fir, report=False)
+    written = (fir / "manifest.json").stat().st_mtime_ns
+    parts = [table, table.iloc[[1]].assign(n=7, died=1)]
+    grown = pd.concat(parts if where == "end" else parts[::-1], ignore_index=True)
+    tsuga.run_by(grown, "species", tmp_path, **OPTIONS)
+    after = tsuga.load(fir)
+    assert len(tsuga.load(oak).survey.rows) == 31
+    assert after.record.provenance.timings == before.record.provenance.timings  # not fitted again
+    pd.testing.assert_frame_equal(after.cv, before.cv)
+    assert ((fir / "manifest.json").stat().st_mtime_ns == written) == (where == "end")
+    lines = list(grown.index[grown["species"] == "../fir"] + 2)
+    assert list(after.pointwise["line"]) == list(pd.read_csv(fir / "survey.csv")["line"]) == lines
 
 
 def test_other_folders_are_refused(table, tmp_path):

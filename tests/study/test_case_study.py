@@ -24,12 +24,14 @@ EXPECTED = {
 
 @pytest.fixture(scope="module")
 def lecture(hemlock):
-    return tsuga.run(hemlock, models=FOUR, priors="lecture", repair=False, progress=False)
+    """The reference values come with tolerances. These draws keep each over 4 Monte Carlo sds."""
+    options = {"priors": "lecture", "draws": 3000, "repair": False, "progress": False}
+    return tsuga.run(hemlock, models=FOUR, **options)
 
 
 @pytest.fixture(scope="module")
 def eight(hemlock):
-    return tsuga.run(hemlock, priors="lecture", progress=False)
+    return tsuga.run(hemlock, priors="lecture", draws=2000, progress=False)
 
 
 def slope(study, model):
@@ -100,7 +102,10 @@ def test_the_verdict_sees_that_small_plots_inflate_the_total_and_its_remedy_work
     assert "--predictor 'log(n)'" in str(eight.verdict)
     terms = ["tot_annual_pp", "log(n)"]
     survey = tsuga.read_survey(public_data / "treedata.csv", species="Tsuga", predictor=terms)
-    mended = tsuga.run(survey, models="pooled_bb", progress=False).calibration.iloc[0]
+    study = tsuga.run(survey, models="pooled_bb", progress=False)
+    mended, years = study.calibration.iloc[0], study.groups
+    # At the mean of log(n) the rate is near 17%. Over the years' own trees it is near the observed.
+    assert np.average(years["rate"], weights=years["trials"]) == pytest.approx(0.137, abs=0.003)
     assert mended["deaths_expected"] == pytest.approx(mended["deaths"], rel=0.06)
     assert mended["deaths_p"] > 0.01
 
@@ -119,7 +124,7 @@ def test_all_eight_models_sample_cleanly_on_cbpp_and_reed_frogs(cbpp, public_dat
         assert_clean(study)
 
 
-def test_species_without_deaths_get_a_finite_rate_below_the_average(public_data):
+def test_species_without_deaths_get_a_finite_rate_and_the_rates_add_up(public_data):
     survey = tsuga.read_survey(
         public_data / "scbi_mortality_2019.csv",
         status="current_year_status",
@@ -137,5 +142,7 @@ def test_species_without_deaths_get_a_finite_rate_below_the_average(public_data)
     spared = study.groups.query("died == 0")
     assert len(spared) == 26
     assert (spared["lower"] > 0).all()
-    assert (spared["rate"] < spared["average"]).all()
+    assert np.average(study.groups["rate"], weights=study.groups["trials"]) == pytest.approx(
+        0.0080, abs=0.0004
+    )
     assert "overdispersion cannot be checked without --plot" in str(study.verdict)

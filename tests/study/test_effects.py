@@ -26,7 +26,7 @@ def table():
 
 def run(table, predictor, models="pooled"):
     survey = tsuga.read_survey(table, predictor=predictor)
-    return tsuga.run(survey, models=models, draws=500, repair=False, progress=False)
+    return tsuga.run(survey, models=models, draws=2000, repair=False, progress=False)
 
 
 def test_a_predictors_origin_and_units_change_nothing(table):
@@ -42,9 +42,9 @@ def test_interactions_and_powers_far_from_zero_match_maximum_likelihood(table):
     formula = "died + I(n - died) ~ elev * soil + I(elev**2) + burned"
     glm = smf.glm(formula, table, family=Binomial()).fit()
     effects = study.effects.query("model == 'pooled'").set_index("change")["median"]
-    assert effects["Raising burned from 0 to 1"] == pytest.approx(
-        np.exp(glm.params["burned"]), 0.01
-    )
+    # Within a quarter of a standard error: Monte Carlo error is a sixteenth of that.
+    gap = np.log(effects["Raising burned from 0 to 1"]) - glm.params["burned"]
+    assert abs(gap) < 0.25 * glm.bse["burned"]
     by_soil = effects.filter(like="Raising elev")
     assert len(by_soil) == 2
     for change, ratio in by_soil.items():

@@ -1,14 +1,15 @@
 import errno
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from xarray import open_datatree
 
 import tsuga
+from tsuga.cli.main import main
 from tsuga.study import folder as folders
 
 NEW = pd.DataFrame({"year": [1997, 1999], "tot_annual_pp": [900, 1250]})
@@ -24,19 +25,15 @@ def folder(saved, tmp_path):
     return Path(shutil.copytree(saved, tmp_path / "My Field Data" / "é"))
 
 
+@pytest.fixture(scope="module")
+def another(survey):
+    return tsuga.run(survey, models="pooled", seed=np.int64(2), draws=200, progress=False).record
+
+
 @pytest.fixture
-def other(study):
-    """Another run, of one model, as far as the folder can tell."""
-    record = study.record
-    return tsuga.Study(
-        replace(
-            record,
-            request=replace(record.request, models=record.request.models[:1]),
-            fits={"pooled": record.fits["pooled"]},
-            tables={name: table.head(1) for name, table in record.tables.items()},
-            provenance=replace(record.provenance, run_id="other"),
-        )
-    )
+def other(another):
+    """Another run, of one model, with a seed from NumPy."""
+    return tsuga.Study(another)
 
 
 def test_a_run_loads_whole_without_stan(study, folder, monkeypatch, tmp_path):
@@ -44,7 +41,7 @@ def test_a_run_loads_whole_without_stan(study, folder, monkeypatch, tmp_path):
     loaded = tsuga.load(folder)
     assert list(loaded.tables) == list(study.tables)
     for name, table in study.tables.items():
-        pd.testing.assert_frame_equal(loaded.tables[name], table, check_exact=True)
+        pd.testing.assert_frame_equal(getattr(loaded, name), table, check_exact=True)
     pd.testing.assert_frame_equal(loaded.predict(NEW), study.predict(NEW), check_exact=True)
     assert loaded.summary() == study.summary()
     for name, fit in study.fits.items():
@@ -60,6 +57,10 @@ def test_runs_of_every_released_format_still_open(version, tmp_path):
     asked = {"format-1": {"horizon": 5}, "format-1-own-program": {"models": "pooled"}}
     again = study.predict(version / "new.csv", **asked.get(version.name, {}))
     np.testing.assert_allclose(again["probability"], expected["probability"], rtol=1e-9)
+    for name in {"comparison", "pointwise", "predictions", "parameters", "cv"} & set(study.tables):
+        was = pd.read_csv(version / "run" / f"{name}.csv").select_dtypes("number")
+        was = was.drop(columns=["plot", "warning"], errors="ignore")
+        np.testing.assert_allclose(np.sort(getattr(study, name)[was.columns], 0), np.sort(was, 0))
     study.save(tmp_path / "again", report=False)
     assert tsuga.load(tmp_path / "again").summary() == study.summary()
 
@@ -123,7 +124,7 @@ def test_a_crash_while_moving_files_is_finished_by_the_next_reader(
         patch.setattr(Path, "replace", crashing)
         with pytest.raises(SystemExit):
             other.save(folder, report=False)
-    assert {len(table) for table in tsuga.load(folder).tables.values()} == {1}
+    assert tsuga.load(folder).summary() == other.summary()
 
 
 def test_two_analyses_of_one_run_keep_each_others_tables(folder):
@@ -135,10 +136,76 @@ def test_two_analyses_of_one_run_keep_each_others_tables(folder):
     assert {"cv", "evidence"} <= set(tsuga.load(folder).tables)
 
 
-def test_a_damaged_or_newer_run_is_named(folder):
-    (folder / "draws" / "pooled.nc").write_bytes(b"")
-    with pytest.raises(tsuga.InputError, match="damaged"):
+def test_a_newer_run_survives_an_analysis_of_the_one_before(other, folder):
+    earlier = tsuga.load(folder)
+    other.save(folder, report=False)
+    earlier.cross_validate(holdout=tsuga.simulate(rows=20, groups=2), progress=False)
+    with pytest.raises(tsuga.InputError, match="newer run"):
+        earlier.save(folder, report=False)
+    assert tsuga.load(folder).summary() == other.summary()
+
+
+def test_a_tilde_is_the_home_folder(other, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    other.save("~/x", report=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert list(tsuga.load("~/x").fits) == ["pooled"]
+
+
+@pytest.fixture(params=["present", "format-1", "format-1-interactions"])
+def any_format(request, saved, tmp_path):
+    source = saved if request.param == "present" else RELEASED / request.param / "run"
+    return Path(shutil.copytree(source, tmp_path / "run"))
+
+
+def test_sorting_the_tables_changes_no_conclusion(any_format):
+    before = tsuga.load(any_format)
+    for file in any_format.glob("*.csv"):
+        header, *lines = file.read_text().splitlines()
+        file.write_text("\r\n".join([header, *sorted(lines, reverse=True)]))
+    after = tsuga.load(any_format)
+    assert after.summary() == before.summary()
+    for name in ("comparison", "effects", "groups", "calibration", "pit", "predictions"):
+        pd.testing.assert_frame_equal(getattr(after, name), getattr(before, name))
+
+
+def test_the_tables_of_the_present_format_are_never_read(study, folder):
+    for file in folder.glob("*.csv"):
+        file.unlink()
+    assert main(["report", str(folder)]) == 0
+    assert tsuga.load(folder).summary() == study.summary()
+    assert list(pd.read_csv(folder / "comparison.csv")["model"]) == list(study.comparison["model"])
+
+
+def test_an_edited_comparison_of_format_1_is_refused(tmp_path):
+    folder = Path(shutil.copytree(RELEASED / "format-1" / "run", tmp_path / "run"))
+    table = pd.read_csv(folder / "comparison.csv")
+    table.assign(model=list(table["model"][::-1])).to_csv(folder / "comparison.csv", index=False)
+    with pytest.raises(tsuga.InputError, match=r"comparison\.csv is not the file"):
         tsuga.load(folder)
+
+
+@pytest.mark.parametrize("damage", ["edited", "cut", "swapped", "emptied", "deleted"])
+def test_damaged_draws_are_refused_by_name(any_format, damage):
+    file = any_format / "draws" / "unpooled.nc"
+    with open_datatree(file, engine="h5netcdf") as opened:
+        tree = opened.load()
+    if damage == "edited":
+        tree["posterior"]["b"] = -tree["posterior"]["b"]
+    if damage == "cut":
+        tree = tree.isel(draw=slice(50))
+    content = tree.to_netcdf(engine="h5netcdf")
+    if damage == "swapped":
+        content = file.with_name("hierarchical_bb.nc").read_bytes()
+    file.write_bytes(b"" if damage == "emptied" else content)
+    if damage == "deleted":
+        file.unlink()
+    with pytest.raises(tsuga.InputError, match=r"damaged: .*draws/unpooled\.nc"):
+        tsuga.load(any_format)
+
+
+def test_a_newer_format_is_named(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
     with pytest.raises(tsuga.InputError, match="Upgrade"):

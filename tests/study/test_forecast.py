@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
 import tsuga
-from tsuga.models.parameters import thin
-from tsuga.validation import cross_validation
+from tsuga.model.draws import thin
+from tsuga.study import analyses
 
 SOME = ["pooled_bb", "unpooled_bb", "hierarchical_bb"]
 
@@ -47,10 +49,10 @@ def test_an_unseen_year_is_weighted_by_leave_one_group_out(study, monkeypatch):
     study.predict(new, models=SOME[0], progress=False)
     assert set(study.cv["model"]) == set(weights.index)
 
-    monkeypatch.delattr(cross_validation, "cross_validate")
+    monkeypatch.delattr(analyses, "cross_validate")
     pd.testing.assert_frame_equal(study.predict(new, models=SOME), table)
     draws = study.predict_draws(new, models=SOME)
-    assert draws[2].mean() == pytest.approx(unseen.loc["ensemble", "mean"], abs=0.3)
+    assert abs(draws[2].mean() - unseen.loc["ensemble", "mean"]) < 4.5 * draws[2].sem()
 
 
 def test_an_unseen_plot_is_less_certain_than_a_known_one():
@@ -60,11 +62,37 @@ def test_an_unseen_plot_is_less_certain_than_a_known_one():
     )
     rain = table["tot_annual_pp"].mean()
     new = study.predict(pd.DataFrame({"year": 1997, "plot": ["1", "new"], "tot_annual_pp": rain}))
-    draws, rng = study.fits["pooled"].draws, np.random.default_rng(0)
-    known = expit(draws["a"] + draws["u"][0]).mean()
-    unseen = expit(rng.normal(draws["a"], draws["u_sig"], (100, 4000)))
-    assert list(new["probability"][:2]) == pytest.approx([known, unseen.mean()], rel=0.03)
-    assert new["probability_upper"][1] == pytest.approx(np.quantile(unseen, 0.95), rel=0.1)
+    draws, rng = thin(study.fits["pooled"].draws, 1000), np.random.default_rng(0)
+    assert new["probability"][0] == pytest.approx(expit(draws["a"] + draws["u"][0]).mean())
+    # The same draws with a thousand other sets of new effects show how far the one set may be off.
+    unseen = expit(rng.normal(draws["a"], draws["u_sig"], (1000, 1000)))
+    for column, again in (
+        ("probability", unseen.mean(1)),
+        ("probability_upper", np.quantile(unseen, 0.95, 1)),
+    ):
+        assert abs(new[column][1] - again.mean()) < 4.5 * again.std()
+
+
+def test_any_slice_of_the_draws_is_a_sample_of_the_ensemble(study):
+    """The two models are made to disagree, so that each draw shows where it came from."""
+    record = study.record
+    fits = {name: record.fits[name] for name in ("pooled", "unpooled")}
+    for name, a in zip(fits, (-30, 30), strict=True):
+        fits[name] = replace(
+            fits[name], draws=fits[name].draws | {"a": 0 * fits[name].draws["a"] + a}
+        )
+    halves = [
+        replace(c, weight_stacking=0.5) for c in record.findings.comparison if c.model in fits
+    ]
+    both = tsuga.Study(replace(record, fits=fits).with_findings(comparison=halves))
+    died = both.predict_draws(pd.DataFrame({"year": [1998], "tot_annual_pp": 1000, "n": 1}))[2]
+    assert died.mean() == 0.5
+    assert [0.3 < part.mean() < 0.7 for part in (died.head(100), died.tail(100))] == [True, True]
+
+
+def test_an_unknown_keyword_is_named(study):
+    with pytest.raises(tsuga.InputError, match="no option 'level'"):
+        study.predict(pd.DataFrame({"year": [1998], "tot_annual_pp": [1000]}), level=0.95)
 
 
 def test_a_fit_without_intervals_refuses_a_horizon(study):

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit, logit
+from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
 
 import tsuga
 
@@ -34,7 +36,7 @@ def simulated(rho, timed, plots, size=500):
 @pytest.mark.parametrize("rho", [0, 0.15])
 @pytest.mark.parametrize("timed", [False, True])
 @pytest.mark.parametrize("plots", [False, True])
-def test_true_parameters_come_back(rho, timed, plots):
+def test_true_parameters_come_back(rho, timed, plots, mcse):
     options = {"interval": "years", "interval_unit": "years"} if timed else {}
     options |= {"plot": "plot"} if plots else {}
     survey = tsuga.read_survey(
@@ -44,9 +46,13 @@ def test_true_parameters_come_back(rho, timed, plots):
     study = tsuga.run(survey, models=name, chains=2, draws=500, repair=False, progress=False)
     draws, (mean, sd) = study.fits[name].draws, np.array([(t.mean, t.sd) for t in survey.terms]).T
     slopes = draws["b"] / sd[:, None]
-    estimates = [draws["a"] - mean @ slopes, *slopes, draws.get("rho"), draws.get("u_sig")]
-    for estimate, truth in zip(estimates, [-2.5 * timed, -0.5, 0.4, rho, 0.5], strict=True):
-        assert estimate is None or abs(estimate.mean() - truth) < 3 * estimate.std()
+    estimates = {"a": draws["a"] - mean @ slopes, "log(dbh)": slopes[0], "sand": slopes[1]}
+    truths = {"a": -2.5 * timed, "log(dbh)": -0.5, "sand": 0.4}
+    truths |= ({"rho": rho} if rho else {}) | ({"u_sig": 0.5} if plots else {})
+    assert set(draws) - {"b", "u"} == set(truths) - {"log(dbh)", "sand"}
+    for key, truth in truths.items():
+        own = (dict(draws) | estimates)[key]
+        assert abs(own.mean() - truth) < 3 * own.std() + 4.5 * mcse(own, 2), key
     assert draws["b"].std(axis=1).max() < 0.1
     sand = study.effects.query("model == @name and variable == 'soil'")
     assert sand["median"].item() == pytest.approx(np.exp(np.median(slopes[1])))
@@ -67,7 +73,7 @@ def test_the_annual_rate_comes_back_from_mixed_intervals():
 
 
 @pytest.mark.parametrize("name", ["pooled", "unpooled"])
-def test_flat_priors_agree_with_statsmodels(name):
+def test_flat_priors_agree_with_statsmodels(name, mcse):
     table = simulated(0, False, False)
     survey = tsuga.read_survey(table, predictor=["log(dbh)", "soil"])
     flat = dict.fromkeys(("intercept", "slope"), "normal(0, 1000)")
@@ -77,11 +83,15 @@ def test_flat_priors_agree_with_statsmodels(name):
     outcome = np.column_stack([table["died"], table["n"] - table["died"]])
     glm = sm.GLM(outcome, design, sm.families.Binomial()).fit()
     ours = study.parameters[study.parameters["parameter"].str.startswith("b_per_unit")]
-    np.testing.assert_allclose((ours["mean"] - glm.params[:2]) / glm.bse[:2], 0, atol=0.1)
-    np.testing.assert_allclose(ours["sd"], glm.bse[:2], rtol=0.06)
+    sds = np.array([[column.sd] for column in survey.terms])
+    slopes = study.fits[name].draws["b"] / sds
+    # With thousands of deaths the posterior is normal around the estimate, to about 0.02 of an sd.
+    error, spread = mcse(slopes), (slopes - slopes.mean(axis=1, keepdims=True)) ** 2
+    assert (np.abs(ours["mean"] - glm.params[:2]) < 4.5 * error + 0.02 * glm.bse[:2]).all()
+    assert (np.abs(ours["sd"] ** 2 - glm.bse[:2] ** 2) < 4.5 * mcse(spread)).all()
     low, high = map(float, re.findall(r"[\d.]+", study.effects["change"][0]))
     assert [low, high] == pytest.approx(list(table["dbh"].quantile([0.25, 0.75])), abs=0.6)
-    assert study.effects["median"][0] == pytest.approx((high / low) ** glm.params[0], rel=0.005)
+    assert study.effects["median"][0] == pytest.approx((high / low) ** np.median(slopes[0]))
 
 
 @pytest.mark.parametrize(
@@ -103,13 +113,45 @@ def test_thin_data_give_finite_answers_with_the_caveat(change, note):
     assert note in study.summary()
 
 
-def test_small_groups_rates_match_a_far_longer_run():
-    survey = tsuga.read_survey(tsuga.simulate(seed=4, rows=40, groups=10, rho=0, trees=3))
-    options = {"models": "hierarchical_intercept", "repair": False, "progress": False}
-    short, long = (tsuga.run(survey, draws=draws, **options) for draws in (500, 10_000))
-    draws = long.fits["hierarchical_intercept"].draws
-    deviation = logit(short.groups["rate"]) - logit(short.groups["average"])
-    np.testing.assert_allclose(deviation, (draws["a"] - draws["a_mu"]).mean(axis=1), atol=0.025)
+def test_small_groups_rates_match_integration(mcse):
+    table = tsuga.simulate(seed=4, rows=40, groups=10, rho=0, trees=3)
+    survey = tsuga.read_survey(table, predictor="none")
+    study = tsuga.run(survey, models="hierarchical_intercept", repair=False, progress=False)
+    mu, sd, z = np.linspace(-5, 1, 81), np.linspace(0.01, 4, 80), np.linspace(-7, 7, 71)
+    p = expit(mu[:, None, None] + sd[:, None] * z)
+    counts = table.groupby("year")[["died", "n"]].sum().to_numpy()
+    joint = np.array([p**died * (1 - p) ** (n - died) * stats.norm.pdf(z) for died, n in counts])
+    log_prior = stats.norm.logpdf(mu, 0, 2.5)[:, None] + stats.halfnorm.logpdf(sd)
+    mass = softmax(log_prior + np.log(joint.sum(axis=-1)).sum(axis=0))
+    exact = (mass * (joint * p).sum(axis=-1) / joint.sum(axis=-1)).sum(axis=(1, 2))
+    error = mcse(expit(study.fits["hierarchical_intercept"].thinned(1000).draws["a"]))
+    assert (np.abs(study.groups["rate"] - exact) < 4.5 * error).all()
+    assert (4.5 * error < 0.15 * exact).all()
+
+
+def test_a_groups_rate_is_averaged_over_its_own_trees(logits):
+    survey = tsuga.read_survey(
+        simulated(0, True, True),
+        predictor="log(dbh)",
+        plot="plot",
+        interval="years",
+        interval_unit="years",
+    )
+    study = tsuga.run(survey, models="unpooled", chains=2, draws=100, repair=False, progress=False)
+    rows = survey.rows
+    deaths = rows.trials[:, None] * (
+        1 - expit(-logits(study.fits["unpooled"].draws, rows)) ** rows.years[:, None]
+    )
+    for line, own in zip(
+        study.groups.itertuples(), np.eye(6, dtype=bool)[:, rows.group.codes], strict=True
+    ):
+
+        def excess(rate, total, own=own):
+            return rows.trials[own] @ (1 - (1 - rate) ** rows.years[own]) - total
+
+        rates = [brentq(excess, 0, 1, (total,)) for total in deaths[own].sum(axis=0)]
+        assert (line.rate, line.upper) == pytest.approx((np.mean(rates), np.quantile(rates, 0.95)))
+        assert line.observed == pytest.approx(brentq(excess, 0, 1, (rows.died[own].sum(),)))
 
 
 def test_a_survey_with_no_deaths_gives_a_small_finite_rate():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tsuga.cli.data_options import add_data_options, data_options
 
 if TYPE_CHECKING:
-    from tsuga.data import Survey
+    from tsuga.data.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,12 +28,12 @@ def _facts(survey: "Survey") -> dict[str, Any]:
     rows, account = survey.rows, survey.account
     return {
         "rows": len(rows),
-        "groups": rows.n_groups,
+        "groups": len(survey.groups),
         "trials": int(rows.trials.sum()),
         "died": int(rows.died.sum()),
         "dropped": len(account.dropped),
         "filtered": account.filtered,
-        "plots": rows.n_plots,
+        "plots": len(survey.plots),
         "mean_interval_years": None if rows.years is None else float(rows.years.mean()),
         "species": survey.options.species,
         "simulated": survey.simulated,

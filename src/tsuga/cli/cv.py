@@ -2,8 +2,9 @@
 
 import argparse
 
-from tsuga.cli.data_options import READING, add_data_options, data_options
+from tsuga.cli.data_options import add_data_options, data_options
 from tsuga.cli.shared import add_saved_run, save_again, workers
+from tsuga.reading.options import READING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,5 +34,5 @@ def execute(args: argparse.Namespace) -> None:
             models=args.models,
             **where,
         )
-    print(cv_summary(table, study.record.context), flush=True)
+    print(cv_summary(table, study.record), flush=True)
     save_again(study, args)

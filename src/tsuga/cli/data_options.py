@@ -9,8 +9,6 @@ from typing import Any
 from tsuga.errors import InputError
 from tsuga.reading.options import SPECS, flag
 
-READING = ("sheet", "encoding", "decimal")  # all that a second file of the same survey needs
-
 
 def add_data_options(parser: argparse.ArgumentParser, names: Iterable[str] = SPECS) -> None:
     group = parser.add_argument_group("data options")

@@ -14,5 +14,5 @@ def execute(args: argparse.Namespace) -> None:
     study = load(args.folder)
     with workers(args) as where:
         table = study.bayes_factors(models=args.models, **where)
-    print(evidence_summary(table, study.record.context), flush=True)
+    print(evidence_summary(table, study.record), flush=True)
     save_again(study, args)

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from tsuga.cli.data_options import READING, add_data_options, data_options
+from tsuga.cli.data_options import add_data_options, data_options
 from tsuga.cli.shared import add_saved_run, require_replaceable, save_again, workers, write_table
+from tsuga.reading.options import READING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,6 @@ def execute(args: argparse.Namespace) -> None:
             **where,
         )
     write_table(table, args.out)
-    print(f"{forecast_summary(table, before.context)}\nSaved in {args.out}")
+    print(f"{forecast_summary(table, before)}\nSaved in {args.out}")
     if study.record is not before:  # it has gained the weights for unseen groups
         save_again(study, args)

@@ -19,5 +19,5 @@ def execute(args: argparse.Namespace) -> None:
     study = load(args.folder)
     with workers(args) as where:
         table = study.recover(surveys=args.surveys, scale=args.scale, models=args.models, **where)
-    print(recovery_summary(table, study.record.context), flush=True)
+    print(recovery_summary(table, study.record), flush=True)
     save_again(study, args)

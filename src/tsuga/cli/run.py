@@ -9,7 +9,7 @@ from tsuga.cli.shared import add_worker_options, workers
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
-    from tsuga.study.request import Options
+    from tsuga.record.request import RunOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--priors", metavar="lecture|FILE", help="the lecture's wide priors, or a TOML file")
     add("--seed", metavar="N", type=int, default=1, help="default: 1")
     add("--chains", metavar="N", type=int, default=4, help="default: 4")
-    add("--draws", metavar="N", type=int, default=1000, help="kept, a chain (default: 1000)")
+    add("--draws", metavar="N", type=int, default=1000, help="kept per chain (default: 1000)")
     add("--no-report", action="store_true", help="skip the figures and report.html")
     add("--no-repair", action="store_true", help="plain PSIS, even where Pareto k is high")
+    add("--exact", action="store_true", help="sample on every row, not on a few weighted ones")
     add("--pointwise", choices=("numpy", "stan"), default="numpy", help="who scores the rows")
     add("--stan", metavar="NAME=FILE", action="append", default=[], help="add your own program")
     add("--by", metavar="COL", help="one study for each value of this column")
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_worker_options(parser)
 
 
-def _options(args: argparse.Namespace) -> "Options":
+def _options(args: argparse.Namespace) -> "RunOptions":
     programs = dict(text.partition("=")[::2] for text in args.stan)
     if len(programs) < len(args.stan) or not all(programs.values()):
         raise InputError("--stan takes NAME=FILE, with a different name each time.")
@@ -41,26 +42,27 @@ def _options(args: argparse.Namespace) -> "Options":
         "chains": args.chains,
         "draws": args.draws,
         "repair": not args.no_repair,
+        "exact": args.exact,
         "pointwise": args.pointwise,
         "stan": programs,
     }
 
 
 def execute(args: argparse.Namespace) -> int:
-    from tsuga.data import read_survey
+    from tsuga.data.read import read_survey
 
     if args.by:
         return _run_by(args)
     survey = read_survey(args.data, **data_options(args))
 
-    from tsuga.study.folder import require_writable
+    from tsuga.study.folder import place, require_writable
     from tsuga.study.workflow import run
 
-    require_writable(args.out)
+    require_writable(place(args.out))
     with workers(args) as where:
         study = run(survey, **where, **_options(args))
     print(study.summary(), flush=True)
-    study.save(args.out, not args.no_report, args.jobs)
+    study.save(args.out, not args.no_report)
     print(f"\nSaved in {args.out}" + ("" if args.no_report else "; open report.html there."))
     return 0
 

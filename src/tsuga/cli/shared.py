@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tsuga.atomic import whole
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tsuga.engine.pool import Where
+    from tsuga.fit.jobs import Where
     from tsuga.study.study import Study
 
 
@@ -32,17 +33,17 @@ def workers(args: argparse.Namespace) -> Iterator["Where"]:
     if args.scheduler is None:
         yield {"jobs": args.jobs}
         return
-    from tsuga.engine.cluster import connect
+    from tsuga.fit.jobs import cluster
 
-    with connect(args.scheduler) as (executor, threads):
+    with cluster(args.scheduler) as (executor, threads):
         yield {"jobs": args.jobs or threads, "executor": executor}
 
 
 def save_again(study: "Study", args: argparse.Namespace) -> None:
     """Save new results into their run, and into its report if it has one."""
-    from tsuga.study.folder import REPORT
+    from tsuga.study.folder import REPORT, place
 
-    study.save(args.folder, (args.folder / REPORT).exists(), args.jobs)
+    study.save(args.folder, (place(args.folder) / REPORT).exists())
 
 
 def require_replaceable(path: Path, column: str, what: str) -> None:
@@ -58,9 +59,5 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     from tsuga.spreadsheet import write_csv
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
+    with whole(path) as partial:
         write_csv(table, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from tsuga.study.simulation import simulate
+    from tsuga.model.simulation import simulate
 
     require_replaceable(args.out, "simulated", "a simulated survey")
     given = {name: getattr(args, name) for name in (*_OPTIONS, "intervals")}

@@ -22,23 +22,7 @@ class Contrast:
 
 
 def contrasts(survey: Survey) -> list[Contrast]:
-    """The changes whose effects are reported, in the predictors' own units.
-
-    Parameters
-    ----------
-    survey : Survey
-
-    Returns
-    -------
-    list of Contrast
-        A round step for a straight line, the quartiles for a curve, and each level against the
-        first for a category.
-
-    Examples
-    --------
-    >>> [contrast.wording for contrast in contrasts(survey)]
-    ['Each 100 more tot_annual_pp']
-    """
+    """A round step for a line, the quartiles for a curve, and each level against the first."""
     return [
         Contrast(variable.name, wording, change)
         for variable in survey.design.variables

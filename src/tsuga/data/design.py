@@ -104,25 +104,9 @@ class Design:
         values: Sequence[float | str] | np.ndarray,
         held: Mapping[str, float | str] | None = None,
     ) -> Floats:
-        """x at given values of one predictor, with the others typical.
+        """x at values or levels of one predictor, with the others `held` or typical.
 
-        Parameters
-        ----------
-        name : str
-            The predictor.
-        values : sequence
-            Numbers in the predictor's own units, or the labels of its levels.
-        held : mapping, optional
-            Values of other predictors, in place of their median or commonest level.
-
-        Returns
-        -------
-        numpy.ndarray
-            One row per value. It is not finite where a term is undefined.
-
-        Examples
-        --------
-        >>> survey.design.at("dbh", [10, 40], held={"soil": "peat"})
+        It is not finite where a term is undefined.
         """
         table = np.tile([variable.typical for variable in self.variables], (len(values), 1))
         for other, given in {**(held or {}), name: values}.items():

@@ -38,22 +38,7 @@ _FIXED = {"bs": ", extrapolation='clip'", "cr": ", constraints='center'", "poly"
 
 
 def load_format_1(folder: Path) -> Survey:
-    """Read survey.json, survey.csv and survey_dropped.csv of a run in format 1.
-
-    Parameters
-    ----------
-    folder : path
-        The run. Its tables may have been sorted or saved again, if their values are the same.
-
-    Returns
-    -------
-    Survey
-        With the columns that were fitted. `save_survey` writes it in the present format.
-
-    Examples
-    --------
-    >>> save_survey(load_format_1(Path("results/old")), Path("results/new"))
-    """
+    """The survey with the columns that were fitted. Its tables may have been saved again."""
     folder, suspect = Path(folder), "survey.json"
     try:
         content = json.loads((folder / suspect).read_bytes())

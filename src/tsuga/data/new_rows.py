@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tsuga import limits
-from tsuga.arrays import Bools, Floats
+from tsuga.arrays import Bools
 from tsuga.data.design import Design
-from tsuga.data.rows import Rows
+from tsuga.data.rows import GROUP, PLOT, Factor, Labels, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
 from tsuga.reading.cleaning import Cleaned, clean, gaps, read_covariates, read_fields
@@ -35,38 +35,28 @@ class NewRows:
     account: Account
 
 
-def make_rows(records: pd.DataFrame, x: Floats, n_groups: int, n_plots: int) -> Rows:
-    """Read-only arrays from records indexed by line, whose labels are categories in order."""
-    codes = {
-        role: np.asarray(records[role].cat.codes, np.int64)
-        for role in ("group", "plot")
-        if role in records
-    }
-    rows = Rows(
+def make_rows(
+    records: pd.DataFrame, covariates: pd.DataFrame, design: Design, known: Labels
+) -> Rows:
+    """From frames indexed by line, whose categories begin with each factor's `known` labels."""
+    factors = {name: Factor(np.zeros(len(records), np.int64), known[name]) for name in known}
+    for name in known.keys() & set(records.columns):
+        factors[name] = Factor(np.asarray(records[name].cat.codes, np.int64), known[name])
+    return Rows(
         line=records.index.to_numpy(np.int64, copy=True),
         trials=records["trials"].to_numpy(np.int64, copy=True),
         died=records["died"].to_numpy(np.int64, copy=True),
-        group=codes.get("group", np.zeros(len(records), np.int64)),
-        x=np.ascontiguousarray(x),
-        n_groups=n_groups,
+        x=np.ascontiguousarray(design.encode(covariates)),
+        factors=factors,
         years=records["years"].to_numpy(np.float64, copy=True) if "years" in records else None,
-        plot=codes.get("plot"),
-        n_plots=n_plots,
-    )
-    freeze(rows)
-    return rows
-
-
-def freeze(rows: Rows) -> None:
-    for value in vars(rows).values():
-        if isinstance(value, np.ndarray):
-            value.setflags(write=False)
+        unit=PLOT if PLOT in factors else None,
+        columns=tuple(column.name for column in design.columns),
+    ).read_only()
 
 
 def read_new(
     design: Design,
-    groups: tuple[str, ...],
-    plots: tuple[str, ...],
+    fitted: Labels,
     source: Source,
     options: Options,
     horizon: float | None,
@@ -77,7 +67,7 @@ def read_new(
     _check_request(options, horizon, trials)
     table = read_table(source, [*options.columns().values(), *design.formula.variables], options)
     options = _present_columns(table, options, horizon, outcomes)
-    known = [*groups, *(level for v in design.variables for level in v.levels)]
+    known = [*fitted[GROUP], *(level for v in design.variables for level in v.levels)]
     table = with_genus(table, options, known)
     numeric = {variable.name: not variable.levels for variable in design.variables}
     if outcomes:
@@ -87,18 +77,18 @@ def read_new(
     records, covariates = cleaned.records.copy(), cleaned.covariates.copy()
     if horizon is not None:
         records["years"] = float(horizon)
-    if plots and "plot" not in records:
-        records["plot"] = _own_plots(records.index)
-    labels = {"group": groups, "plot": plots}
+    if PLOT in fitted and PLOT not in records:
+        records[PLOT] = _own_plots(records.index)
+    labels = dict(fitted)
     for role in labels.keys() & set(records.columns):
         records[role] = _after(labels[role], records[role], options.spellings)
         labels[role] = tuple(records[role].cat.categories)
     for v in design.variables:
         if v.levels:
             covariates[v.name] = _after(v.levels, covariates[v.name], options.spellings)
-    rows = make_rows(records, design.encode(covariates), len(groups), len(plots))
+    rows = make_rows(records, covariates, design, fitted)
     outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
-    return NewRows(rows, labels["group"], labels["plot"], outside, kept, cleaned.account)
+    return NewRows(rows, labels[GROUP], labels.get(PLOT, ()), outside, kept, cleaned.account)
 
 
 def _check_request(options: Options, horizon: float | None, trials: int) -> None:

@@ -25,17 +25,18 @@ def on_reading(rows: Rows, options: Options, account: Account) -> Iterator[str]:
             f"The codes {listing(living, 100)} were read as alive because they are not in --dead. "
             "To drop any that is not, list the living codes with --alive."
         )
-    if rows.trials.max() == 1 and rows.plot is None:
+    if rows.single_trees and rows.plot is None:
         yield "Every row is one tree, so overdispersion cannot be checked without --plot."
 
 
-def on_groups(rows: Rows, groups: tuple[str, ...], options: Options) -> Iterator[str]:
-    died, trials = np.bincount(rows.group, rows.died), np.bincount(rows.group, rows.trials)
-    if rows.n_groups == 1:
+def on_groups(rows: Rows, options: Options) -> Iterator[str]:
+    group, groups = rows.group.codes, rows.group.labels
+    died, trials = np.bincount(group, rows.died), np.bincount(group, rows.trials)
+    if rows.group.size == 1:
         yield "There is one group, so the data say nothing of variation between groups."
     if rows.plot is not None:
-        pairs = np.unique(rows.plot * rows.n_groups + rows.group)
-        if shared := int(np.sum(np.bincount(pairs // rows.n_groups) > 1)):
+        pairs = np.unique(rows.plot.codes * rows.group.size + group)
+        if shared := int(np.sum(np.bincount(pairs // rows.group.size) > 1)):
             yield (
                 f"{count(shared, 'plot label')} found in more than one {options.group}: "
                 "taken as the same plot. If plots are numbered afresh in each, relabel them."
@@ -43,11 +44,11 @@ def on_groups(rows: Rows, groups: tuple[str, ...], options: Options) -> Iterator
     if died.sum() in (0, trials.sum()):
         who, side = ("Every", "below") if died.sum() else ("No", "above")
         yield f"{who} tree died: the data only bound mortality from {side}; the rest is the prior."
-    elif rows.n_groups > 1:
+    elif rows.group.size > 1:
         for which, what in (
             (died == 0, "no deaths"),
             (died == trials, "no survivors"),
-            (np.bincount(rows.group) == 1, "only one row"),
+            (np.bincount(group) == 1, "only one row"),
         ):
             if names := [groups[index] for index in np.flatnonzero(which)]:
                 yield (
@@ -60,8 +61,8 @@ def on_effects(
     rows: Rows, design: Design, covariates: pd.DataFrame, options: Options
 ) -> Iterator[str]:
     """The caveats that someone who reads a predictor's effect needs."""
-    if rows.n_groups > 1 and design.variables:
-        distinct = covariates.groupby(rows.group).nunique(dropna=False).max()
+    if rows.group.size > 1 and design.variables:
+        distinct = covariates.groupby(rows.group.codes).nunique(dropna=False).max()
         for name in distinct.index[distinct == 1]:
             yield (
                 f"{name} is constant within each group, so it is confounded with "

@@ -48,8 +48,9 @@ def read_survey(source: Source, **options: Any) -> Survey:
 
     Examples
     --------
-    >>> survey = read_survey("plots.csv", species="Tsuga", predictor=["log(dbh)", "soil"])
-    >>> print(survey.describe())
+    >>> survey = tsuga.read_survey("plots.csv", species="Tsuga", predictor=["log(dbh)", "soil"])
+    >>> survey.variables
+    ('dbh', 'soil')
     """
     return _unbiased(inspect_survey(source, **options))
 

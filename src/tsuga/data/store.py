@@ -14,8 +14,7 @@ import pandas as pd
 
 from tsuga.data.design import Column, Design, Variable, as_values
 from tsuga.data.formula import Formula
-from tsuga.data.new_rows import freeze
-from tsuga.data.rows import Rows
+from tsuga.data.rows import Factor, Rows
 from tsuga.data.survey import Survey
 from tsuga.data.transforms import Transform
 from tsuga.errors import InputError
@@ -25,35 +24,25 @@ from tsuga.spreadsheet import write_csv
 
 STATE = ("state/survey.json", "state/survey.npz")
 PREFIX = "predictor:"  # in survey.csv, since a predictor may itself be called `trials` or `line`
-_ARRAYS = ("line", "trials", "died", "group", "x", "years", "plot")
+_ARRAYS = ("line", "trials", "died", "x", "years")
 _CHECKED_ROWS = 1000
 
 
 def save_survey(survey: Survey, folder: Path) -> None:
-    """Write the survey's state, survey.csv and survey_dropped.csv.
-
-    Parameters
-    ----------
-    survey : Survey
-    folder : path
-        It is made if it does not exist.
-
-    Examples
-    --------
-    >>> save_survey(survey, Path("results/mine"))
-    """
+    """Write the survey's state, survey.csv and survey_dropped.csv."""
     folder, account = Path(folder), survey.account
     content = {
         "source": survey.source,
         "simulated": survey.simulated,
         "digest": survey.digest,
         "options": asdict(survey.options),
-        "groups": survey.groups,
-        "plots": survey.plots,
+        "factors": survey.rows.labels,
+        "unit": survey.rows.unit,
         "design": asdict(survey.design),
         "account": vars(account) | {"dropped": account.dropped.to_dict("list")},
     }
     arrays = {name: getattr(survey.rows, name) for name in _ARRAYS}
+    arrays["codes"] = np.array([factor.codes for factor in survey.rows.factors.values()])
     arrays["values"] = as_values(survey.covariates, survey.design.variables)
     (folder / "state").mkdir(parents=True, exist_ok=True)
     (folder / STATE[0]).write_bytes(json.dumps(content, indent=1, default=_plain).encode())
@@ -63,20 +52,7 @@ def save_survey(survey: Survey, folder: Path) -> None:
 
 
 def load_survey(folder: Path) -> Survey:
-    """Read what `save_survey` wrote. The encoding is applied as saved, and is not learnt again.
-
-    Parameters
-    ----------
-    folder : path
-
-    Returns
-    -------
-    Survey
-
-    Examples
-    --------
-    >>> print(load_survey(Path("results/mine")).describe())
-    """
+    """Read what `save_survey` wrote. The encoding is applied as saved, and not learnt again."""
     folder, suspect = Path(folder), STATE[1]
     try:
         with (folder / STATE[1]).open("rb") as file:
@@ -123,9 +99,9 @@ def _table(survey: Survey) -> pd.DataFrame:
     rows = survey.rows
     records = pd.DataFrame({"line": rows.line, "trials": rows.trials, "died": rows.died})
     if survey.options.group is not None:
-        records["group"] = pd.Categorical.from_codes(rows.group, pd.Index(survey.groups))
+        records["group"] = pd.Categorical.from_codes(rows.group.codes, pd.Index(survey.groups))
     if rows.plot is not None:
-        records["plot"] = pd.Categorical.from_codes(rows.plot, pd.Index(survey.plots))
+        records["plot"] = pd.Categorical.from_codes(rows.plot.codes, pd.Index(survey.plots))
     if rows.years is not None:
         records["years"] = rows.years
     return records.join(survey.covariates.add_prefix(PREFIX))
@@ -133,10 +109,13 @@ def _table(survey: Survey) -> pd.DataFrame:
 
 def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
     design = _design(_tuples(content["design"]))
-    groups, plots = tuple(content["groups"]), tuple(content["plots"])
-    given = {name: arrays[name] for name in _ARRAYS if name in arrays}
-    rows = Rows(**given, n_groups=len(groups), n_plots=len(plots))
-    freeze(rows)
+    labelled = zip(content["factors"].items(), arrays["codes"], strict=True)
+    rows = Rows(
+        **{name: arrays[name] for name in _ARRAYS if name in arrays},
+        factors={name: Factor(codes, tuple(labels)) for (name, labels), codes in labelled},
+        unit=content["unit"],
+        columns=tuple(column.name for column in design.columns),
+    ).read_only()
     names = pd.Index(design.formula.variables, dtype=str)
     covariates = pd.DataFrame(arrays["values"], columns=names)
     for variable in design.variables:
@@ -145,7 +124,7 @@ def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
             covariates[variable.name] = pd.Categorical.from_codes(codes, pd.Index(variable.levels))
     account = saved_account(content["account"], pd.DataFrame(content["account"]["dropped"]))
     options, origin = saved_options(content["options"]), (content["source"], content["simulated"])
-    return Survey(rows, groups, plots, design, options, account, *origin, covariates)
+    return Survey(rows, design, options, account, *origin, covariates)
 
 
 def _design(saved: dict[str, Any]) -> Design:

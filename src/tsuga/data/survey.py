@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ from tsuga.data import notes
 from tsuga.data.design import Column, Design, Variable
 from tsuga.data.encoding import fit_design
 from tsuga.data.formula import Formula
-from tsuga.data.new_rows import NewRows, freeze, make_rows, read_new
-from tsuga.data.rows import Rows
+from tsuga.data.new_rows import NewRows, make_rows, read_new
+from tsuga.data.rows import GROUP, PLOT, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account
 from tsuga.reading.cleaning import Cleaned
@@ -35,8 +35,6 @@ class Survey:
     ----------
     rows : Rows
         The arrays that a model sees: `trials`, `died`, `group` and the encoded predictors `x`.
-    groups, plots : tuple of str
-        The labels, in the order in which `rows` numbers them.
     design : Design
         The encoding of the predictors: levels, knots and scaling.
     options : Options
@@ -56,14 +54,22 @@ class Survey:
     """
 
     rows: Rows
-    groups: tuple[str, ...]
-    plots: tuple[str, ...]
     design: Design
     options: Options
     account: Account
     source: str
     simulated: bool
     _covariates: pd.DataFrame
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The groups' labels, in the order in which `rows` numbers them."""
+        return self.rows.group.labels
+
+    @property
+    def plots(self) -> tuple[str, ...]:
+        """The plots' labels in that order, if there are plots."""
+        return self.rows.labels.get(PLOT, ())
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -90,7 +96,7 @@ class Survey:
         """Every caveat about these data, as sentences. The `cautions` come last."""
         return (
             *notes.on_reading(self.rows, self.options, self.account),
-            *notes.on_groups(self.rows, self.groups, self.options),
+            *notes.on_groups(self.rows, self.options),
             *self.cautions,
         )
 
@@ -114,7 +120,8 @@ class Survey:
         ]
         digest = hashlib.sha256(json.dumps(shape).encode())
         values = [c.cat.codes if c.dtype == "category" else c for _, c in self._covariates.items()]
-        for column in (rows.trials, rows.died, rows.group, rows.plot, rows.years, *values):
+        codes = (factor.codes for factor in rows.factors.values())
+        for column in (rows.trials, rows.died, *codes, rows.years, *values):
             if column is not None:
                 # One bit pattern for every NaN, and one for zero.
                 numbers = np.nan_to_num(np.asarray(column, dtype="<f8"), nan=np.inf) + 0.0
@@ -160,7 +167,7 @@ class Survey:
 
         Examples
         --------
-        >>> values, x = survey.grid("dbh", 80, log=survey.on_log_scale("dbh"))
+        >>> values, x = survey.grid("tot_annual_pp", 80)
         """
         known = self.design.variable(variable)
         if log and known.low <= 0:
@@ -178,9 +185,7 @@ class Survey:
         horizon: float | None = None,
         outcomes: bool = False,
         trials: int = 10,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        decimal: Literal[".", ","] | None = None,
+        **reading: Any,
     ) -> NewRows:
         """Read other rows with this survey's columns, encoding and scaling.
 
@@ -194,8 +199,8 @@ class Survey:
             The rows are a hold-out set, to be filtered and cleaned as the survey was.
         trials : int
             The trees per row, if there is no column of them.
-        sheet, encoding, decimal : str, optional
-            As for `read_survey`.
+        sheet, encoding, decimal, na, alive, keep_outliers, allow : optional
+            As for `read_survey`. All but the first two are the survey's own unless given.
 
         Returns
         -------
@@ -203,12 +208,11 @@ class Survey:
 
         Examples
         --------
-        >>> survey.read_new("new_plots.csv", horizon=10).rows.x
+        >>> len(survey.read_new("plots.csv").rows)
+        30
         """
-        decimal_mark = decimal or self.options.decimal
-        options = replace(self.options, sheet=sheet, encoding=encoding, decimal=decimal_mark)
-        labels = self.groups, self.plots
-        return read_new(self.design, *labels, source, options, horizon, outcomes, trials)
+        options = self.options.for_another_file(reading)
+        return read_new(self.design, self.rows.labels, source, options, horizon, outcomes, trials)
 
     def describe(self) -> str:
         """What was read, what was left out and why, each predictor's range, and the caveats.
@@ -220,7 +224,8 @@ class Survey:
 
         Examples
         --------
-        >>> print(survey.describe())
+        >>> survey.describe().splitlines()[1]
+        'Dropped: no rows'
         """
         rows, options = self.rows, self.options
         sheet = f", sheet {options.sheet}" if options.sheet else ""
@@ -234,9 +239,9 @@ class Survey:
         if options.species is not None:
             text.append(f"Species: {options.species}")
         if options.group is not None:
-            text.append(f"Groups: {rows.n_groups:,} by {options.group} ({listing(self.groups)})")
+            text.append(f"Groups: {rows.group.size:,} by {options.group} ({listing(self.groups)})")
         if options.plot is not None:
-            text.append(f"Plots: {rows.n_plots:,} by {options.plot}")
+            text.append(f"Plots: {len(self.plots):,} by {options.plot}")
         if rows.years is not None:
             span = f"{rows.years.min():.3g} to {rows.years.max():.3g} years"
             text.append(f"Intervals: {span} by {options.interval}, so fitted rates are annual")
@@ -258,7 +263,7 @@ class Survey:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        freeze(self.rows)  # pickling forgets that an array was read-only
+        self.rows.read_only()  # pickling forgets that an array was read-only
 
 
 def assemble(
@@ -272,17 +277,18 @@ def assemble(
     """Number the groups and plots of clean rows, and learn the encoding of their predictors."""
     records, covariates = _ordered(cleaned.records), _ordered(cleaned.covariates)
     limits.refuse_above(limits.TREES, records["trials"].sum(), "trees", "Split the file.")
-    groups = tuple(records["group"].cat.categories) if "group" in records else ("all",)
-    plots = tuple(records["plot"].cat.categories) if "plot" in records else ()
-    if len(plots) == len(records):
+    labels = {GROUP: ("all",)} | {
+        name: tuple(records[name].cat.categories) for name in (GROUP, PLOT) if name in records
+    }
+    if len(labels.get(PLOT, ())) == len(records):
         raise InputError(
             f"No plot in {options.plot!r} has more than one row, so a plot effect cannot be told "
             "from overdispersion. Leave out --plot."
         )
     design = learn(formula, covariates)
-    rows = make_rows(records, design.encode(covariates), len(groups), len(plots))
+    rows = make_rows(records, covariates, design, labels)
     kept = covariates.reset_index(drop=True)
-    return Survey(rows, groups, plots, design, options, cleaned.account, source, simulated, kept)
+    return Survey(rows, design, options, cleaned.account, source, simulated, kept)
 
 
 def _range(variable: Variable) -> str:

@@ -5,7 +5,7 @@ from these fields, so this module imports nothing heavy.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from tsuga.errors import InputError
@@ -13,6 +13,8 @@ from tsuga.wording import nearest
 
 UNITS_A_YEAR = {"years": 1.0, "months": 12.0, "days": 365.25}
 COLUMNS = ("died", "survived", "trials", "status", "group", "plot", "interval")
+# All that a second file of the same survey may need of its own.
+READING = ("sheet", "encoding", "decimal", "na", "alive", "keep_outliers", "allow")
 ALL_OTHERS = ("*",)  # as `alive`
 
 Kind = Literal["one", "values", "terms", "conditions", "switch"]
@@ -88,6 +90,15 @@ class Options:
         if values["group"].lower() == "none":
             del values["group"]
         return cls(**values)
+
+    def for_another_file(self, keywords: Mapping[str, Any]) -> Self:
+        """The options for new rows or a hold-out file. The sheet and encoding start afresh."""
+        if unknown := set(keywords) - set(READING):
+            raise InputError(f"{unknown.pop()!r} is not one of the options {', '.join(READING)}.")
+        given = {name: _convert(name, v) for name, v in keywords.items() if v is not None}
+        for name in {"na", "allow"} & set(given):
+            given[name] += getattr(self, name)
+        return replace(replace(self, sheet=None, encoding=None), **given)
 
     def columns(self) -> dict[str, str]:
         """The column of each role that has one."""

@@ -1,16 +1,16 @@
-"""What a reader needs, besides the tables, to make sense of a run."""
+"""What a figure or a displayed table needs, besides the numbers, to make sense of a run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import pandas as pd
 
-from tsuga.prediction import ensemble
+from tsuga.compare.splits import FOLDS
+from tsuga.record.record import Record
+from tsuga.stats.psis import k_threshold
 
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
-
-ENSEMBLE = ensemble.NAME
 
 QUESTIONS = {
     "kfold": "How well is another plot predicted, in the groups already surveyed?",
@@ -25,24 +25,40 @@ class Context:
     source: str  # the file's name
     species: str | None
     simulated: bool
-    account: str  # what was read and dropped, as `tsuga check` prints it
     group: str | None  # the user's name for the grouping column
     plot: str | None
-    trials: str | None
+    unit: str  # what the comparison leaves out
+    scoring: str  # how it does so, in words
     annual: bool  # rates are annual, not per census
     single_trees: bool  # every row is one tree
-    models: tuple[str, ...]  # in the order asked for
-    priors: Mapping[str, str]
-    seed: int
-    chains: int
-    draws: int  # kept, a chain
+    families: Mapping[str, str]  # of every model, in the order asked for
+    structures: Mapping[str, str]  # of the built-in models; twins share one
     k_threshold: float
-    versions: Mapping[str, str]
 
-    @property
-    def unit(self) -> str:
-        """What the comparison leaves out."""
-        return "plot" if self.plot else "row"
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        survey, sampler, unit = (
+            record.survey,
+            record.request.sampler,
+            record.survey.rows.unit or "row",
+        )
+        scoring = f"leaving out one {unit} at a time"
+        if record.findings.pointwise[0].method[0] == "kfold":
+            scoring = f"{FOLDS}-fold cross-validation, since too many {unit}s had a high Pareto k"
+        return cls(
+            source=survey.source,
+            species=survey.options.species,
+            simulated=survey.simulated,
+            group=survey.options.group,
+            plot=survey.options.plot,
+            unit=unit,
+            scoring=scoring,
+            annual=survey.rows.years is not None,
+            single_trees=survey.rows.single_trees,
+            families={name: fit.family for name, fit in record.fits.items()},
+            structures={fit.name: fit.model.structure for fit in record.built_in},
+            k_threshold=k_threshold(sampler.chains * sampler.draws),
+        )
 
     @property
     def rate(self) -> str:

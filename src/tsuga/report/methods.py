@@ -1,11 +1,13 @@
 """What a run did, in words to adapt for a paper, and the works that they cite."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from tsuga.engine.fit import History
-from tsuga.models.catalogue import MODELS, Model, Pooling
-from tsuga.report.context import Context, Tables
-from tsuga.validation.splits import FOLDS
+from tsuga.compare.splits import FOLDS
+from tsuga.data.rows import GROUP, PLOT
+from tsuga.model.model import Model
+from tsuga.record.findings import Findings
+from tsuga.record.record import Record
+from tsuga.report.context import Context
 from tsuga.wording import count, listing
 
 _REFERENCES = {
@@ -37,22 +39,22 @@ _SCHEMES = {
     "future": "predicting each group from the earlier ones",
     "holdout": "a hold-out file",
 }
+_ROLES = {
+    "intercept": "intercepts that were not partially pooled",
+    "intercept_mean": "the mean of partially pooled intercepts",
+    "slope": "shared slopes",
+    "slope_mean": "the means of partially pooled slopes",
+    "scale": "standard deviations between groups or plots",
+}
 
 
-def describe(
-    tables: Tables, context: Context, terms: Sequence[str], histories: Mapping[str, History]
-) -> tuple[list[str], list[str]]:
+def describe(record: Record) -> tuple[list[str], list[str]]:
     """The paragraphs, and the references that they cite."""
-    models = [MODELS[name] for name in context.models if name in MODELS]
-    built_in = [*_models(models, terms, context), _priors(models, terms, context)] if models else []
-    if own := [name for name in context.models if name not in MODELS]:
-        built_in.append(f"We wrote our own Stan program, with its own priors, for {_and(own)}.")
-    parts = (
-        built_in,
-        _sampling(tables, context, histories),
-        _scoring(tables, context),
-        _more(tables),
-    )
+    context, models = Context.of(record), [fit.model for fit in record.built_in]
+    opening = [*_models(models, record, context), _priors(models)] if models else []
+    if own := [name for name in record.fits if name not in context.structures]:
+        opening.append(f"We wrote our own Stan program, with its own priors, for {_and(own)}.")
+    parts = opening, _sampling(record), _scoring(record.findings, context), _more(record.findings)
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
     text = " ".join(paragraphs)
     return paragraphs, [full for cited, full in _REFERENCES.items() if cited in text]
@@ -62,84 +64,74 @@ def _and(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def _models(models: Sequence[Model], terms: Sequence[str], context: Context) -> list[str]:
-    families = " or ".join(dict.fromkeys(model.family for model in models))
-    group = context.group or "group"
-    linear = f"linear in {listing(terms, 20)}, standardised" if terms else "an intercept alone"
-    slopes = ", with shared slopes" * bool(terms)
-    poolings = {
-        "pooled": f"one intercept for all rows{slopes}",
-        "unpooled": f"an independent intercept for each {group}{slopes}",
-        "hierarchical_intercept": f"normally distributed intercepts by {group}{slopes}",
-        "hierarchical": f"normally distributed intercepts{' and slopes' * bool(terms)} by {group}",
-    }
-    used = [f"{p} ({text})" for p, text in poolings.items() if p in {m.program for m in models}]
-    sentences = [
-        "The data were SIMULATED." * context.simulated,
-        f"We modelled the deaths in each row as {families}, with the logit of {context.rate} "
-        f"{linear}.",
-        "A tree with annual mortality m died in an interval of t years with probability "
-        "1 - (1 - m)^t." * context.annual,
-        "Interactions and powers were first made uncorrelated with their lower-order terms."
-        * any(":" in term or "**" in term for term in terms),
-        f"The structures were {_and(used)}." if len(used) > 1 else f"The structure was {used[0]}.",
-        "The suffix _bb marks a beta-binomial model, with correlation rho between the trees of a "
-        "row." * any(model.overdispersed for model in models),
-        f"Every model had a normally distributed intercept for each plot ({context.plot})."
-        * bool(context.plot),
-    ]
-    return list(filter(None, sentences))
+def _models(models: Sequence[Model], record: Record, context: Context) -> list[str]:
+    columns = record.survey.rows.columns
+    families = " or ".join(dict.fromkeys(model.family.name for model in models))
+    links = " or ".join(dict.fromkeys(model.link.name for model in models))
+    linear = f"linear in {listing(columns, 20)}, standardised" if columns else "an intercept alone"
+    sentences = ["The data were SIMULATED."] if context.simulated else []
+    sentences.append(
+        f"We modelled the deaths in each row as {families}, with the {links} of {context.rate} "
+        f"{linear}."
+    )
+    if context.annual:
+        sentences.append(
+            "A tree with annual mortality m died in an interval of t years with probability "
+            "1 - (1 - m)^t."
+        )
+    if record.survey.design.lower.any():
+        sentences.append(
+            "Interactions and powers were first made uncorrelated with their lower-order terms."
+        )
+    if any(column.kind != "basis" and column.sd == 0.5 for column in record.survey.terms):
+        sentences.append("Columns of 0 and 1 were divided by 0.5 in place of their sd.")
+    names = {GROUP: context.group or "group", PLOT: context.plot or "plot"}
+    structures = {m.structure: _and([term.describe(names) for term in m.terms]) for m in models}
+    used = [f"{name} ({terms})" for name, terms in structures.items()]
+    sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {_and(used)}.")
+    return [*sentences, *filter(None, dict.fromkeys(model.family.description for model in models))]
 
 
-def _priors(models: Sequence[Model], terms: Sequence[str], context: Context) -> str:
-    intercepts = {model.intercepts is Pooling.PARTIAL for model in models}
-    slopes = {model.slopes is Pooling.PARTIAL for model in models if terms}
-    uses = {
-        "intercept": ("intercepts that were not partially pooled", False in intercepts),
-        "intercept_mean": ("the mean of partially pooled intercepts", True in intercepts),
-        "slope": ("shared slopes", False in slopes),
-        "slope_mean": ("the means of partially pooled slopes", True in slopes),
-        "scale": (
-            "standard deviations between groups or plots",
-            True in intercepts or context.plot,
-        ),
-        "rho": ("rho", any(model.overdispersed for model in models)),
-    }
-    priors = [f"{context.priors[name]} for {what}" for name, (what, used) in uses.items() if used]
-    return f"The priors were {_and(priors)}."
+def _priors(models: Sequence[Model]) -> str:
+    used = {p.role: p.prior for model in models for p in model.parameters if p.prior}
+    roles = [role for role in dict.fromkeys([*_ROLES, *used]) if role in used]
+    return f"The priors were {_and([f'{used[r]} for {_ROLES.get(r, r)}' for r in roles])}."
 
 
-def _sampling(tables: Tables, context: Context, histories: Mapping[str, History]) -> list[str]:
-    comparison, versions = tables["comparison"], dict(context.versions)
+def _sampling(record: Record) -> list[str]:
+    comparison, sampler = record.findings.comparison, record.request.sampler
+    versions = dict(record.provenance.versions)
     own, stan = versions.pop("tsuga"), versions.pop("stan")
     libraries = ", ".join(f"{name} {version}" for name, version in versions.items())
     sentences = [
         f"We fitted the models with tsuga {own} ({libraries}) and the No-U-Turn sampler of Stan "
-        f"{stan} (Carpenter et al. 2017), keeping {count(context.chains, 'chain')} of "
-        f"{context.draws:,} draws (seed {context.seed})."
+        f"{stan} (Carpenter et al. 2017), keeping {count(sampler.chains, 'chain')} of "
+        f"{sampler.draws:,} draws (seed {sampler.seed})."
     ]
-    if error := max(history.approximation_error for history in histories.values()):
+    if error := max(fit.history.approximation_error for fit in record.fits.values()):
         sentences.append(
             "Weighted rows stood in for the survey during sampling where they could; the "
             f"largest error in the log-likelihood at any kept draw was {error:.2g}."
         )
-    if again := [name for name, history in histories.items() if history.attempts > 1]:
+    if again := [name for name, fit in record.fits.items() if fit.history.attempts > 1]:
         sentences.append(f"We sampled {_and(again)} again with stricter settings.")
+    divergences = count(sum(line.divergences for line in comparison), "divergent transition")
     sentences.append(
-        f"The largest R-hat was {comparison['rhat_max'].max():.3f} and the smallest bulk effective "
-        f"sample size {comparison['ess_bulk_min'].min():,.0f} (Vehtari et al. 2021), with "
-        f"{count(comparison['divergences'].sum(), 'divergent transition')}."
+        f"The largest R-hat was {max(line.rhat_max for line in comparison):.3f} and the smallest "
+        f"bulk effective sample size {min(line.ess_bulk_min for line in comparison):,.0f} (Vehtari "
+        f"et al. 2021), with {divergences}."
     )
-    failed = comparison[comparison["warning"] != ""][["model", "warning"]].to_numpy()
-    return sentences + [f"{model} failed its checks ({warning})." for model, warning in failed]
+    return sentences + [
+        f"{c.model} failed its checks ({c.warning})." for c in comparison if c.warning
+    ]
 
 
-def _scoring(tables: Tables, context: Context) -> list[str]:
-    method, unit = tables["pointwise"]["method"], context.unit
-    high, repaired = (tables["comparison"][name].sum() for name in ("n_high_k", "n_repaired"))
+def _scoring(findings: Findings, context: Context) -> list[str]:
+    unit, high = context.unit, sum(line.n_high_k for line in findings.comparison)
+    repaired = sum(line.n_repaired for line in findings.comparison)
     limit = f"a Pareto k above {context.k_threshold:.2g}"
     how = "Pareto smoothed importance sampling (Vehtari et al. 2024)"
-    if (method == "kfold").any():
+    if findings.pointwise[0].method[0] == "kfold":
         how = f"{FOLDS}-fold cross-validation on shared folds, because {how} was unreliable"
         repair = f"It gave {count(high, unit + ' score')} {limit}."
     else:
@@ -147,40 +139,56 @@ def _scoring(tables: Tables, context: Context) -> list[str]:
         fate = "refitting without that " + unit + " and bridge sampling (Meng and Wong 1996)"
         fate = f"each was replaced by {fate}" if repaired else "we did not repair them"
         repair = f"In all, {count(high, unit + ' score')} had {limit}; {fate}."
-    return [
+    sentences = [
         "We scored each model by its expected log predictive density (elpd; Vehtari et al. 2017), "
         f"estimated by {how}.",
         repair if high else f"No {unit} had {limit}.",
-        *["We also refitted those with a lower but doubtful k in very small unpooled groups."]
-        * bool((method == "refit").sum() > repaired),
-        *["The effect of a held-out plot was integrated out by quadrature."] * bool(context.plot),
+    ]
+    if sum((scores.method == "refit").sum() for scores in findings.pointwise) > repaired:
+        sentences.append(
+            "We also refitted those with a lower but doubtful k in very small unpooled groups."
+        )
+    if context.plot:
+        sentences.append("The effect of a held-out plot was integrated out by quadrature.")
+    return [*sentences, *_checks(findings, context), "Intervals are central 90% intervals."]
+
+
+def _checks(findings: Findings, context: Context) -> list[str]:
+    counts = (
+        "total deaths"
+        if context.single_trees
+        else "interval coverage, total deaths, zeros and dispersion"
+    )
+    sentences = [
         "The ensemble is the mixture of the models' predictive distributions with stacking "
         "weights (Yao et al. 2018).",
-        "We checked held-out predictions by their randomised probability integral transform, with "
-        "a simultaneous band (Säilynoja et al. 2022), and by interval coverage, total deaths"
-        + (" and zeros" if context.single_trees else ", zeros and dispersion")
-        + "; the ensemble's weights were cross-fitted for these checks.",
-        *["Sensitivity to the priors was measured by power scaling (Kallioinen et al. 2024)."]
-        * (not tables["sensitivity"].empty),
-        "Intervals are central 90% intervals.",
+        f"We checked the held-out predictions of {count(findings.calibration[0].rows, 'row')} by "
+        "their randomised probability integral transform, with a simultaneous band (Säilynoja et "
+        f"al. 2022), and by {counts}; the ensemble's weights were cross-fitted for these checks.",
     ]
+    if findings.calibration[0].rows > len(findings.pointwise[0].line):
+        sentences.append(f"Their errors were clustered by {context.unit}.")
+    if findings.sensitivity:
+        sentences.append(
+            "Sensitivity to the priors was measured by power scaling (Kallioinen et al. 2024)."
+        )
+    return sentences
 
 
-def _more(tables: Tables) -> list[str]:
+def _more(findings: Findings) -> list[str]:
     sentences = []
-    if "cv" in tables:
-        schemes = [_SCHEMES[scheme] for scheme in tables["cv"]["scheme"].unique()]
-        sentences.append(f"We also scored models by {_and(schemes)}.")
-    if "evidence" in tables:
+    if schemes := dict.fromkeys(_SCHEMES[line.scheme] for line in findings.cv):
+        sentences.append(f"We also scored models by {_and(list(schemes))}.")
+    if findings.evidence:
         sentences.append(
             "Marginal likelihoods came from bridge sampling (Meng and Wong 1996), and were "
             "computed again with every prior scale halved and doubled."
         )
-    if "recovery" in tables:
-        first = tables["recovery"].iloc[0]
+    if findings.recovery:
+        first = findings.recovery[0]
         sentences.append(
-            f"To test model recovery we simulated {count(first['surveys'], 'survey')} from each "
-            f"fitted model on the same design, at {first['scale']:.0%} of its size, refitted the "
+            f"To test model recovery we simulated {count(first.surveys, 'survey')} from each "
+            f"fitted model on the same design, at {first.scale:.0%} of its size, refitted the "
             "models and recorded each criterion's choice."
         )
     return sentences

@@ -1,16 +1,18 @@
 """A run as HTML: the whole report, and the summary that Jupyter shows."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tsuga.engine.fit import History
-from tsuga.report import methods, sheets
-from tsuga.report.context import QUESTIONS, Context, Tables
-from tsuga.report.summary import leave_out_method, undefined_reason
-from tsuga.report.verdict import ALARM_P, judge
+from tsuga.check.calibration import ALARM_P
+from tsuga.record.record import Record
+from tsuga.report import methods
+from tsuga.report.context import QUESTIONS, Context
+from tsuga.report.display import display_tables
+from tsuga.report.summary import undefined_reason
+from tsuga.report.verdict import judge
 
 
 @cache
@@ -24,27 +26,21 @@ def _templates() -> Environment:
     )
 
 
-def _render(name: str, tables: Tables, context: Context, **more: object) -> str:
-    shared = {"verdict": judge(tables, context), "sheets": sheets.sheets(tables, context)}
-    scoring = leave_out_method(tables["pointwise"], context)
-    return _templates().get_template(name).render(shared, run=context, scoring=scoring, **more)
+def _render(name: str, record: Record, **more: object) -> str:
+    shared = {"verdict": judge(record), "tables": display_tables(record), "run": Context.of(record)}
+    return _templates().get_template(name).render(shared, **more)
 
 
-def report_page(
-    tables: Tables,
-    context: Context,
-    images: Mapping[str, bytes],
-    terms: Sequence[str],
-    histories: Mapping[str, History],
-) -> str:
+def report_page(record: Record, images: Mapping[str, bytes]) -> str:
     """One page that needs no other file. `images` are PNG files by the figures' names."""
-    paragraphs, references = methods.describe(tables, context, terms, histories)
+    paragraphs, references = methods.describe(record)
     return _render(
         "report.html",
-        tables,
-        context,
+        record,
+        version=record.provenance.versions["tsuga"],
+        account=record.survey.describe(),
         images={name: b64encode(png).decode() for name, png in images.items()},
-        undefined_reason=undefined_reason(tables["comparison"]),
+        undefined_reason=undefined_reason(record.findings.comparison),
         questions=QUESTIONS,
         alarm=ALARM_P,
         methods=paragraphs,
@@ -52,5 +48,5 @@ def report_page(
     )
 
 
-def notebook_summary(tables: Tables, context: Context) -> str:
-    return _render("notebook.html", tables, context)
+def notebook_summary(record: Record) -> str:
+    return _render("notebook.html", record)

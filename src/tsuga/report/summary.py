@@ -1,13 +1,15 @@
 """A run as plain text, for the terminal."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from tsuga.report.context import ENSEMBLE, QUESTIONS, Context, Tables
-from tsuga.report.verdict import indistinguishable, judge
-from tsuga.validation.splits import FOLDS
+from tsuga.compare.comparison import Comparison, indistinguishable
+from tsuga.record.record import Record
+from tsuga.report.context import QUESTIONS, Context
+from tsuga.report.verdict import judge
+from tsuga.results import ENSEMBLE
 from tsuga.wording import count, lines
 
 _WIDTH = 100
@@ -16,6 +18,7 @@ _PREDICTIVE |= {"weight_stacking": 3, "n_high_k": 0, "n_repaired": 0}
 _CRITERIA = dict.fromkeys(("aic", "bic", "dic", "p_dic", "waic", "p_waic"), 1)
 _CRITERIA |= {"weight_akaike": 2, "weight_pseudo_bma": 2}
 _SAMPLER = {"rhat_max": 3, "ess_bulk_min": 0, "ess_tail_min": 0, "divergences": 0}
+_SAMPLER |= {"treedepth_hits": 0, "ebfmi_min": 2}
 
 
 def _wrap(text: str) -> str:
@@ -37,56 +40,52 @@ def show(table: pd.DataFrame, decimals: Mapping[str, int], missing: str = "undef
     return "\n".join(text + [_wrap(f"Warning for {name}: {note}") for name, note in notes if note])
 
 
-def undefined_reason(comparison: pd.DataFrame) -> str:
+def undefined_reason(comparison: Sequence[Comparison]) -> str:
     reasons = []
-    if comparison.loc[comparison["family"] != "own", "aic"].isna().any():
+    if any(pd.isna(line.aic) and line.family != "own" for line in comparison):
         reasons.append(
             "AIC and BIC are undefined with partially pooled effects, which have no fixed number "
             "of free parameters."
         )
-    if (comparison["family"] == "own").any():
+    if any(line.family == "own" for line in comparison):
         reasons.append(
             "AIC, BIC and DIC are undefined for your own program, known only by its draws."
         )
     return " ".join(reasons)
 
 
-def leave_out_method(pointwise: pd.DataFrame, context: Context) -> str:
-    if (pointwise["method"] == "kfold").any():
-        return f"{FOLDS}-fold cross-validation, since too many {context.unit}s had a high Pareto k"
-    return f"leaving out one {context.unit} at a time"
-
-
-def run_summary(tables: Tables, context: Context) -> str:
-    comparison = tables["comparison"].drop(columns="warning")
-    priors = "; ".join(f"{name} ~ {prior}" for name, prior in context.priors.items())
+def run_summary(record: Record) -> str:
+    context, sampler = Context.of(record), record.request.sampler
+    comparison = record.findings.table("comparison").drop(columns="warning")
+    priors = "; ".join(f"{name} ~ {text}" for name, text in record.request.priors.as_text().items())
     parts = [
-        _wrap(context.account),
+        _wrap(record.survey.describe()),
         _wrap(f"Priors (logit of {context.rate}, slopes per standard deviation): {priors}"),
-        f"Prediction, by {leave_out_method(tables['pointwise'], context)} (higher elpd is better)\n"
+        f"Prediction, by {context.scoring} (higher elpd is better)\n"
         + show(comparison, _PREDICTIVE),
         f"Other criteria (lower is better) and weights\n{show(comparison, _CRITERIA)}\n"
-        + _wrap(undefined_reason(comparison)),
-        f"Sampling ({context.chains} chains of {context.draws:,} draws)\n"
+        + _wrap(undefined_reason(record.findings.comparison)),
+        f"Sampling ({sampler.chains} chains of {sampler.draws:,} draws)\n"
         + show(comparison, _SAMPLER),
-        f"Verdict\n{_wrap(str(judge(tables, context)))}",
+        f"Verdict\n{_wrap(str(judge(record)))}",
     ]
     return "\n\n".join(part.rstrip() for part in parts)
 
 
-def _heading(context: Context) -> str:
-    return f"Fitted to {context.source}" + (" (SIMULATED data)" if context.simulated else "")
+def _heading(record: Record) -> str:
+    simulated = " (SIMULATED data)" if record.survey.simulated else ""
+    return f"Fitted to {record.survey.source}{simulated}"
 
 
-def cv_summary(table: pd.DataFrame, context: Context) -> str:
+def cv_summary(table: pd.DataFrame, record: Record) -> str:
     scheme = table["scheme"].iloc[0]
     columns = {"elpd": 1, "se": 1, "elpd_diff": 1, "se_diff": 1, "weight_stacking": 3}
-    text = [_heading(context), f"Scheme {scheme}: {QUESTIONS[scheme]}"]
+    text = [_heading(record), f"Scheme {scheme}: {QUESTIONS[scheme]}"]
     text += filter(None, [table.attrs.get("account"), show(table.drop(columns="scheme"), columns)])
-    tied = table.loc[indistinguishable(table["elpd_diff"], table["se_diff"]), "model"]
-    if len(tied) > 1:
-        text.append(_wrap(f"The data cannot tell {tied.iloc[0]} from {', '.join(tied.iloc[1:])}."))
-    if left_out := [name for name in context.models if name not in set(table["model"])]:
+    best, *rest = (line for line in record.findings.cv if line.scheme == scheme)
+    if tied := [line.model for line in rest if indistinguishable(line.elpd_diff, line.se_diff)]:
+        text.append(_wrap(f"The data cannot tell {best.model} from {', '.join(tied)}."))
+    if left_out := [name for name in record.fits if name not in set(table["model"])]:
         text.append(
             _wrap(
                 f"Left out: {', '.join(left_out)}. An unpooled model has no estimate for an unseen "
@@ -96,21 +95,21 @@ def cv_summary(table: pd.DataFrame, context: Context) -> str:
     return "\n".join(text)
 
 
-def evidence_summary(table: pd.DataFrame, context: Context) -> str:
+def evidence_summary(table: pd.DataFrame, record: Record) -> str:
     columns = {"log_evidence": 2, "error": 2, "log_bayes_factor": 2, "probability": 3}
     moved = {"log_bayes_factor_half": 2, "log_bayes_factor_double": 2}
     moved |= {"probability_half": 3, "probability_double": 3}
     winners = {table[f"probability{s}"].idxmax() for s in ("", "_half", "_double")}
     stable = "stays the same" if len(winners) == 1 else "changes, so the priors decide it"
     return (
-        f"{_heading(context)}\nEvidence, with equal prior odds; "
+        f"{_heading(record)}\nEvidence, with equal prior odds; "
         f"Bayes factors are against {table['model'].iloc[0]}\n"
         f"{show(table, columns)}\n\nWith every prior scale halved and doubled\n"
         f"{show(table.drop(columns='warning'), moved)}\nThe most probable model {stable}."
     )
 
 
-def recovery_summary(table: pd.DataFrame, context: Context) -> str:
+def recovery_summary(table: pd.DataFrame, record: Record) -> str:
     hits = table[table["true_model"] == table["chosen_model"]]
     cells = hits["share"].map("{:.2f}".format) + hits["se"].map(" ± {:.2f}".format)
     grid = hits.assign(cell=cells).pivot(index="true_model", columns="criterion", values="cell")
@@ -118,8 +117,8 @@ def recovery_summary(table: pd.DataFrame, context: Context) -> str:
         index=hits.loc[hits["criterion"] == "loo", "true_model"], columns=hits["criterion"].unique()
     )
     text = [
-        _heading(context),
-        f"Share of {table['surveys'].iloc[0]} simulated surveys a model, with "
+        _heading(record),
+        f"Share of {table['surveys'].iloc[0]} simulated surveys per model, with "
         f"{table['scale'].iloc[0]:g} times the plots, in which the true model was chosen",
         grid.rename_axis(index=None, columns=None).fillna("undefined").to_string(),
         "AIC and BIC choose only among the models that have them. LOO here is plain PSIS.",
@@ -129,13 +128,13 @@ def recovery_summary(table: pd.DataFrame, context: Context) -> str:
     return "\n".join(text)
 
 
-def forecast_summary(table: pd.DataFrame, context: Context, most: int = 20) -> str:
+def forecast_summary(table: pd.DataFrame, record: Record, most: int = 20) -> str:
     stacked = table[table["model"] == ENSEMBLE]
     columns = {"trials": 0, "mean": 2, "lower": 0, "upper": 0}
     columns |= dict.fromkeys(("probability", "probability_lower", "probability_upper"), 4)
     labelled = stacked.assign(model="line " + stacked["line"].astype(str))
     text = [
-        _heading(context),
+        _heading(record),
         f"The ensemble's deaths and probability of dying, with 90% intervals, in "
         f"{count(len(stacked), 'row')}" + (f" (the first {most})" if len(stacked) > most else ""),
         show(labelled.head(most).drop(columns="warning", errors="ignore"), columns),

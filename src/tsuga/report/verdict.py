@@ -1,15 +1,19 @@
-"""A few sentences on whether the answer can be trusted, from the tables by fixed rules."""
+"""A few sentences on whether the answer can be trusted, from a run's findings by fixed rules."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
-from tsuga.report.context import ENSEMBLE, Context, Tables
+from tsuga.arrays import Bools
+from tsuga.check.calibration import ALARM_P, Calibration
+from tsuga.compare.comparison import Comparison
+from tsuga.compare.loo import UnitScores
+from tsuga.model.families import BetaBinomial, Binomial
+from tsuga.predict.effects import Effect
+from tsuga.record.findings import Findings
+from tsuga.record.record import Record
+from tsuga.report.context import Context
 from tsuga.wording import count, lines, listing
 
-SMALL_ELPD = 4  # a smaller difference is no evidence, whatever its standard error
-ALARM_P = 0.01  # for each of five checks, so a calibrated model trips one in about 5% of runs
-OVERDISPERSED = 1.1  # times the expected variance; less changes no conclusion
 NOTABLE_WEIGHT = 0.1
 ROUGH_REPAIR = 0.5  # nats of Monte Carlo error in one repaired value
 _MOST_EFFECTS = 8
@@ -17,165 +21,178 @@ _MOST_EFFECTS = 8
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a run found, in words. `print` shows it all.
+
+    Attributes
+    ----------
+    sentences, warnings : tuple of str
+        The findings, and any reasons not to use the numbers yet.
+    overdispersed : tuple of str
+        The models whose intervals are too narrow.
+    calibrated : bool
+        Whether the ensemble passes every check.
+    """
+
     sentences: tuple[str, ...]
     warnings: tuple[str, ...]
-    overdispersed: tuple[str, ...]  # models
-    calibrated: bool  # the ensemble passes every check
+    overdispersed: tuple[str, ...]
+    calibrated: bool
 
     def __str__(self) -> str:
         return "\n".join([*self.sentences, *(f"Warning: {text}" for text in self.warnings)])
 
 
-def judge(tables: Tables, context: Context) -> Verdict:
-    comparison, calibration = tables["comparison"], tables["calibration"].set_index("model")
-    excess = calibration["dispersion"] / calibration["dispersion_expected"]
-    excess = excess[(calibration["dispersion_p"] < ALARM_P) & (excess > OVERDISPERSED)]
-    stacked = calibration.loc[[ENSEMBLE]].iloc[0]
-    faults = _faults(stacked, ENSEMBLE in excess)
-    excess = excess.drop(ENSEMBLE, errors="ignore")
-    leaning = _leaning_on_priors(tables)
-    warnings = [*_unconverged(comparison, context), *_unreliable(tables["pointwise"], context)]
-    repair = _repair(stacked, faults, excess, comparison, context)
+def judge(record: Record) -> Verdict:
+    findings, context = record.findings, Context.of(record)
+    *own, stacked = findings.calibration
+    excess = {line.model: line.variance_ratio for line in own if line.overdispersed}
+    faults, leaning = _faults(stacked), _leaning_on_priors(findings)
+    warnings = _warnings(record, context)
     sentences = [
         "These data are SIMULATED and describe no real forest." if context.simulated else "",
-        _ranking(comparison),
-        *_effects(headline_effects(tables), context),
-        _dispersion(excess, comparison, context),
-        _calibration(faults),
+        _ranking(findings.comparison),
+        *_effects(findings, context),
+        *record.survey.cautions,
+        _dispersion(excess, context),
+        _calibration(faults, stacked.rows, len(record.survey.rows)),
         f"The priors move the estimate of {listing(leaning, 4)}." if leaning else "",
-        "Next: " + _next_step(bool(warnings), repair, bool(leaning), context),
     ]
-    return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess.index), not faults)
+    if warnings:
+        step = "deal with the warnings before you use these numbers."
+    else:
+        step = _remedy(record, stacked, bool(excess)) or _next_step(bool(leaning), context)
+    sentences.append(f"Next: {step}")
+    return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess), not faults)
 
 
-def indistinguishable(elpd_diff: pd.Series, se_diff: pd.Series) -> pd.Series:
-    """Which models the data cannot tell from the best."""
-    return (-elpd_diff < SMALL_ELPD) | ~(-elpd_diff > 2 * se_diff)
-
-
-def _ranking(comparison: pd.DataFrame) -> str:
-    best, rest = comparison["model"].iloc[0], comparison.iloc[1:]
-    if rest.empty:
-        return f"Only {best} was fitted, so there is nothing to compare it with."
-    tied = indistinguishable(rest["elpd_diff"], rest["se_diff"])
-    text = f"{best} predicts best"
-    if tied.any():
-        names = listing(rest.loc[tied, "model"].tolist(), 8)
-        text += f", but the data cannot tell it apart from {names}, whatever the weights"
-    if not tied.all():
-        worse = rest[~tied]
-        gap = f"by {-worse['elpd_diff'].iloc[0]:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
-        text += f". It clearly beats {listing(worse['model'].tolist(), 8)} ({gap})"
+def _ranking(comparison: Sequence[Comparison]) -> str:
+    best, *rest = comparison
+    if not rest:
+        return f"Only {best.model} was fitted, so there is nothing to compare it with."
+    text = f"{best.model} predicts best"
+    if tied := [line.model for line in rest if line.tied]:
+        text += f", but the data cannot tell it apart from {listing(tied, 8)}, whatever the weights"
+    if worse := [line for line in rest if not line.tied]:
+        gap = f"by {-worse[0].elpd_diff:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
+        text += f". It clearly beats {listing([line.model for line in worse], 8)} ({gap})"
     return text + "."
 
 
-def headline_effects(tables: Tables) -> pd.DataFrame:
-    """The effects under the best model that has any, and the equally good models that dissent.
+def headline_effects(findings: Findings) -> list[Effect]:
+    """The effects under the best model that has any.
 
     Stacking weights suit prediction: they can favour a model whose intervals are too narrow.
     """
-    comparison, effects = tables["comparison"], tables["effects"]
-    ranked = comparison[comparison["model"].isin(effects["model"])]
-    best = effects[effects["model"].isin(ranked["model"].head(1))]
-    tied = ranked.loc[indistinguishable(ranked["elpd_diff"], ranked["se_diff"]), "model"]
-    open_ended = (effects["lower"] <= 1) & (effects["upper"] >= 1)
-    as_best = effects["change"].map(dict(zip(best["change"], open_ended[best.index], strict=True)))
-    others = effects[effects["model"].isin(tied) & (open_ended != as_best)]
-    dissent = others.groupby("change")["model"].agg(list).to_dict()
-    return best.assign(dissent=[listing(dissent.get(change, []), 2) for change in best["change"]])
+    for line in findings.comparison:
+        if own := [effect for effect in findings.effects if effect.model == line.model]:
+            return own
+    return []
 
 
-def _effects(effects: pd.DataFrame, context: Context) -> list[str]:
-    sentences = []
-    for row in effects.head(_MOST_EFFECTS).to_dict("records"):
-        open_ended = row["lower"] <= 1 <= row["upper"]
-        doubt = ", which includes no effect" * open_ended
-        if row["dissent"]:
-            verb = "excludes" if open_ended else "includes"
-            doubt += f"; the interval of {row['dissent']} {verb} no effect"
+def _effects(findings: Findings, context: Context) -> list[str]:
+    sentences, effects = [], headline_effects(findings)
+    tied = {line.model for line in findings.comparison if line.tied}
+    odds = "annual odds" if context.annual else "odds"
+    for effect in effects[:_MOST_EFFECTS]:
+        doubt = ", which includes no effect" if effect.open_ended else ""
+        others = (e for e in findings.effects if e.change == effect.change and e.model in tied)
+        if dissent := [other.model for other in others if other.open_ended != effect.open_ended]:
+            verb = "excludes" if effect.open_ended else "includes"
+            doubt += f"; the interval of {listing(dissent, 2)} {verb} no effect"
         sentences.append(
-            f"{row['change']} multiplies the {'annual ' * context.annual}odds of dying by "
-            f"{row['median']:.3g} (90% interval {row['lower']:.3g} to {row['upper']:.3g} under "
-            f"{row['model']}{doubt})."
+            f"{effect.change} multiplies the {odds} of dying by {effect.median:.3g} (90% interval "
+            f"{effect.lower:.3g} to {effect.upper:.3g} under {effect.model}{doubt})."
         )
     if len(effects) > _MOST_EFFECTS:
         sentences.append(f"effects.csv has {count(len(effects) - _MOST_EFFECTS, 'more effect')}.")
     return sentences
 
 
-def _dispersion(excess: pd.Series, comparison: pd.DataFrame, context: Context) -> str:
-    if context.single_trees:
-        if context.plot:
-            return ""
+def _dispersion(excess: dict[str, float], context: Context) -> str:
+    if context.single_trees and not context.plot:
         return "Every row is one tree, so overdispersion cannot be checked without --plot."
-    if excess.empty:
+    if not excess:
         return ""
-    binomial = comparison.loc[comparison["family"] == "binomial", "model"].tolist()
-    named = {name: float(excess[name]) for name in excess.index}
+    binomial = [name for name, family in context.families.items() if family == Binomial.name]
+    named = dict(excess)
     if len(binomial) > 1 and set(binomial) <= set(named):
         named = {"the binomial models": min(map(named.pop, binomial))} | named
     who = listing([f"{name} ({ratio:.1f} times the variance)" for name, ratio in named.items()], 8)
     return f"The deaths are overdispersed for {who}, whose intervals are therefore too narrow."
 
 
-def _misses_total(line: pd.Series) -> bool:
-    return bool(line["deaths_p"] < ALARM_P)
+def _faults(line: Calibration) -> list[str]:
+    faults = []
+    if line.pit_p < ALARM_P:
+        faults.append("its LOO-PIT is not uniform")
+    if line.coverage_p < ALARM_P and abs(line.coverage - line.coverage_expected) > 0.01:
+        faults.append(
+            f"its 90% intervals hold {line.coverage:.0%} of rows, not {line.coverage_expected:.0%}"
+        )
+    if line.zeros_p < ALARM_P:
+        seen, expected = _apart(line.zeros, line.zeros_expected, "{:.{}%}", 0)
+        faults.append(f"{seen} of rows have no death, not {expected}")
+    if line.deaths_p < ALARM_P:
+        seen, expected = _apart(line.deaths, line.deaths_expected, "{:.{}g}", 3)
+        faults.append(f"it expects {expected} deaths per row where there are {seen}")
+    if line.overdispersed:
+        faults.append(f"deaths vary {line.variance_ratio:.1f} times as much as it predicts")
+    if line.underdispersed:
+        faults.append(
+            f"deaths are underdispersed, with {line.variance_ratio:.2f} of the variance that it "
+            "predicts"
+        )
+    return faults
 
 
-def _faults(line: pd.Series, overdispersed: bool) -> list[str]:
-    checks = {
-        "its LOO-PIT is not uniform": line["pit_p"] < ALARM_P,
-        f"its 90% intervals hold {line['coverage']:.0%} of rows, "
-        f"not {line['coverage_expected']:.0%}": line["coverage_p"] < ALARM_P,
-        f"{line['zeros']:.0%} of rows have no death, not {line['zeros_expected']:.0%}": line[
-            "zeros_p"
-        ]
-        < ALARM_P,
-        f"it expects {line['deaths_expected']:.3g} deaths a row where there are "
-        f"{line['deaths']:.3g}": _misses_total(line),
-        f"deaths vary {line['dispersion']:.1f} times as much as it predicts": overdispersed,
-    }
-    return [fault for fault, found in checks.items() if found]
+def _apart(first: float, second: float, form: str, digits: int) -> tuple[str, str]:
+    """Two numbers with enough digits to differ."""
+    while form.format(first, digits) == form.format(second, digits) and digits < 8:
+        digits += 1
+    return form.format(first, digits), form.format(second, digits)
 
 
-def _calibration(faults: list[str]) -> str:
+def _calibration(faults: list[str], checked: int, rows: int) -> str:
     if faults:
         return f"The ensemble is not calibrated: {'; '.join(faults)}."
+    if checked < rows:
+        return (
+            f"Calibration was checked on only {checked:,} of {rows:,} rows, and no fault was found "
+            "in those. Run the analysis again to check them all."
+        )
     return "The ensemble's held-out predictions pass every calibration check."
 
 
-def _leaning_on_priors(tables: Tables) -> list[str]:
-    comparison, sensitivity = tables["comparison"], tables["sensitivity"]
-    notable = comparison.loc[comparison["weight_stacking"] >= NOTABLE_WEIGHT, "model"]
-    moved = sensitivity["model"].isin(notable) & sensitivity["diagnosis"].str.startswith("prior")
-    return list(dict.fromkeys(sensitivity.loc[moved, "parameter"]))
+def _leaning_on_priors(findings: Findings) -> list[str]:
+    notable = {line.model for line in findings.comparison if line.weight_stacking >= NOTABLE_WEIGHT}
+    moved = (line for line in findings.sensitivity if line.leans_on_prior and line.model in notable)
+    return sorted({line.parameter for line in moved})
 
 
-def _repair(
-    stacked: pd.Series,
-    faults: list[str],
-    excess: pd.Series,
-    comparison: pd.DataFrame,
-    context: Context,
-) -> str:
+def _remedy(record: Record, stacked: Calibration, overdispersed: bool) -> str:
     """What might mend the models, if they need it."""
-    if len(excess) and "beta-binomial" not in set(comparison["family"]):
+    options = record.survey.options
+    if overdispersed and all(fit.family != BetaBinomial.name for fit in record.fits.values()):
         return "run again without --models, to add the beta-binomial models."
-    if _misses_total(stacked) and not context.single_trees:
-        term = f"--predictor 'log({context.trials})'" if context.trials else "its logarithm"
+    if stacked.underdispersed:
+        return (
+            "check whether the counts were copied, averaged or fixed by design. Rows that are more "
+            "alike than chance allows make the intervals wider than they need be, and no further "
+            "predictor can mend that."
+        )
+    if stacked.deaths_p < ALARM_P and not record.survey.rows.single_trees:
+        term = f"--predictor 'log({options.trials})'" if options.trials else "its logarithm"
         return (
             "do not add up these predictions over rows. Mortality may depend on a row's number of "
             f"trees: add {term} to your predictors."
         )
-    ideas = "predictors or curves" if context.plot else "predictors, curves or --plot"
-    return f"treat the intervals with caution, and try more {ideas}." * bool(faults)
+    if _faults(stacked):
+        ideas = "predictors or curves" if options.plot else "predictors, curves or --plot"
+        return f"treat the intervals with caution, and try more {ideas}."
+    return ""
 
 
-def _next_step(warned: bool, repair: str, leaning: bool, context: Context) -> str:
-    if warned:
-        return "deal with the warnings before you use these numbers."
-    if repair:
-        return repair
+def _next_step(leaning: bool, context: Context) -> str:
     if leaning:
         return "predict with the ensemble, and state the priors or try your own with --priors."
     if context.group:
@@ -183,36 +200,31 @@ def _next_step(warned: bool, repair: str, leaning: bool, context: Context) -> st
     return "predict with the ensemble."
 
 
-def _unconverged(comparison: pd.DataFrame, context: Context) -> list[str]:
-    return [
-        f"{row['model']} failed its checks even with stricter sampling ({row['warning']}); its "
-        f"stacking weight is {row['weight_stacking']:.2f}. Try narrower --priors, or "
-        f"--draws {4 * context.draws} at four times the time, or leave it out with --models."
-        for row in comparison[comparison["warning"] != ""].to_dict("records")
+def _warnings(record: Record, context: Context) -> list[str]:
+    more_draws = f"--draws {4 * record.request.sampler.draws}"
+    warnings = [
+        f"{line.model} failed its checks even with stricter sampling ({line.warning}); its "
+        f"stacking weight is {line.weight_stacking:.2f}. Try narrower --priors, or {more_draws} "
+        "at four times the time, or leave it out with --models."
+        for line in record.findings.comparison
+        if line.warning
     ]
 
+    def units(which: Callable[[UnitScores], Bools]) -> tuple[str, str]:
+        found = {own.model: own.line[which(own)].tolist() for own in record.findings.pointwise}
+        places = "; ".join(f"{model}: {lines(own)}" for model, own in found.items() if own)
+        return count(sum(map(len, found.values())), f"{context.unit} score"), places
 
-def _unreliable(pointwise: pd.DataFrame, context: Context) -> list[str]:
-    def where(units: pd.DataFrame) -> str:
-        return "; ".join(
-            f"{model}: {lines(part['line'].tolist())}"
-            for model, part in units.groupby("model", sort=False)
-        )
-
-    warnings = []
-    plain = pointwise["method"] == "psis"
-    if len(high := pointwise[plain & ~(pointwise["pareto_k"] <= context.k_threshold)]):
+    number, places = units(lambda s: (s.method == "psis") & ~(s.pareto_k <= context.k_threshold))
+    if places:
         warnings.append(
-            f"Pareto k is above {context.k_threshold:.2g} for "
-            f"{count(len(high), context.unit + ' score')} ({where(high)}), so elpd_loo may be too "
-            "high. Leave out --no-repair to mend them, at the cost of one refit each."
+            f"Pareto k is above {context.k_threshold:.2g} for {number} ({places}), so elpd_loo may "
+            "be too high. Leave out --no-repair to mend them, at the cost of one refit each."
         )
-    if len(
-        rough := pointwise[(pointwise["method"] == "refit") & (pointwise["mcse"] > ROUGH_REPAIR)]
-    ):
+    number, places = units(lambda s: (s.method == "refit") & (s.mcse > ROUGH_REPAIR))
+    if places:
         warnings.append(
-            f"Even refitting left {count(len(rough), context.unit + ' score')} imprecise "
-            f"({where(rough)}). Check these for mistakes; --draws {4 * context.draws} halves the "
-            "error at four times the time."
+            f"Even refitting left {number} imprecise ({places}). Check these for mistakes; "
+            f"{more_draws} halves the error at four times the time."
         )
     return warnings

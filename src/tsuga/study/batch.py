@@ -4,23 +4,26 @@ import hashlib
 import re
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
-import tsuga
-from tsuga.data import Survey, split_survey
-from tsuga.engine.pool import Pool, Workers
+from tsuga.atomic import whole
+from tsuga.data.read import split_survey
+from tsuga.data.survey import Survey
 from tsuga.errors import InputError, TsugaError
+from tsuga.fit.jobs import Runner, running
 from tsuga.reading.files import Source
-from tsuga.report.verdict import headline_effects
+from tsuga.record.record import Record
+from tsuga.record.request import Request, RunOptions
+from tsuga.report.verdict import headline_effects, judge
 from tsuga.spreadsheet import write_csv
 from tsuga.study import folder as folders
 from tsuga.study import transaction
-from tsuga.study.request import Options, Request
-from tsuga.study.study import Study, load
 from tsuga.study.workflow import analyse
 
 SUMMARY = "summary.csv"
@@ -55,14 +58,41 @@ def run_by(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[RunOptions],
 ) -> pd.DataFrame:
-    """Run and save one study for each value of column `by`, and return a line for each.
+    """Run and save one study for each value of a column, such as each species.
 
-    `data` holds the keywords of `read_survey`. A study that fails is listed with its reason, and
-    one that `out` already holds is not fitted again.
+    A study that fails is listed with its reason. One that `out` already holds is not fitted again
+    unless its own rows or the options have changed.
+
+    Parameters
+    ----------
+    source : str, path or pandas.DataFrame
+        The table, as for `read_survey`.
+    by : str
+        The column whose values each get a study.
+    out : str or path
+        The folder, which gets one run per value and summary.csv.
+    data : dict, optional
+        The keywords of `read_survey`.
+    report : bool
+        False skips the figures and report.html.
+    jobs, executor, progress, **options
+        As for `run`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One line per value.
+
+    Examples
+    --------
+    >>> plots = tsuga.simulate(rows=60, groups=3).assign(species=["fir", "oak"] * 30)
+    >>> summary = tsuga.run_by(plots, "species", "by-species", models="pooled", report=False)
+    >>> list(summary["status"])
+    ['done', 'done']
     """
-    folder = Path(out)
+    folder = folders.place(out)
     if folder.is_file() or (transaction.holds_files(folder) and not (folder / _MARK).exists()):
         raise InputError(
             f"{folder} exists and was not made by --by, so it will not be overwritten. "
@@ -71,26 +101,27 @@ def run_by(
     surveys = split_survey(source, by, **(data or {}))
     # Options that fail for every study are the command's fault, and stop it at once.
     requests = {value: _request(survey, options) for value, survey in surveys.items()}
-    if all(isinstance(request, InputError) for request in requests.values()):
-        raise InputError(f"No value of {by} can be fitted. {next(iter(requests.values()))}")
+    errors = [request for request in requests.values() if isinstance(request, InputError)]
+    if len(errors) == len(requests):
+        raise InputError(f"No value of {by} can be fitted. {errors[0].for_shell}")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
-
-    def one(value: str) -> dict[str, object]:
-        line: dict[str, object] = {"value": value, "folder": folder_name(value)}
-        try:
-            if isinstance(request := requests[value], InputError):
-                raise request
-            study = _study(pool, *request, folder / folder_name(value), report)
-        except Exception as error:  # whatever befalls one study must not cost the others
-            reason = str(error) if isinstance(error, TsugaError) else repr(error)
-            return line | {"status": "failed", "folder": "", "account": "", "warning": reason}
-        return line | _line(study)
-
-    with Workers(jobs, executor, progress).pool() as pool:
-        table = pd.DataFrame(pool.each(one, surveys), columns=_COLUMNS)
-    with transaction.locked(folder), transaction.replacing(folder, []) as staging:
-        write_csv(table, staging / SUMMARY)
+    lines = []
+    with running(jobs=jobs, executor=executor, progress=progress) as runner:
+        for value, request in requests.items():
+            line: dict[str, object] = {"value": value, "folder": folder_name(value)}
+            try:
+                if isinstance(request, InputError):
+                    raise request
+                own = replace(runner, subject=f"{value}: ")
+                line |= _line(_study(own, *request, folder / folder_name(value), report))
+            except Exception as error:  # whatever befalls one study must not cost the others
+                reason = error.for_shell if isinstance(error, TsugaError) else repr(error)
+                line |= {"status": "failed", "folder": "", "account": "", "warning": reason}
+            lines.append(line)
+    table = pd.DataFrame(lines, columns=_COLUMNS)
+    with whole(folder / SUMMARY) as file:
+        write_csv(table, file)
     return table
 
 
@@ -100,7 +131,9 @@ def folder_name(value: str) -> str:
     return f"{readable or 'value'}-{hashlib.sha256(value.encode()).hexdigest()[:6]}"
 
 
-def _request(survey: Survey | InputError, options: Options) -> tuple[Survey, Request] | InputError:
+def _request(
+    survey: Survey | InputError, options: RunOptions
+) -> tuple[Survey, Request] | InputError:
     if isinstance(survey, InputError):
         return survey
     try:
@@ -109,33 +142,41 @@ def _request(survey: Survey | InputError, options: Options) -> tuple[Survey, Req
         return error
 
 
-def _study(pool: Pool, survey: Survey, request: Request, folder: Path, report: bool) -> Study:
+def _study(runner: Runner, survey: Survey, request: Request, folder: Path, report: bool) -> Record:
     folders.require_writable(folder)
     saved = folders.read_manifest(folder)
-    done = saved is not None and saved["run_id"] == request.identity(survey, tsuga.__version__)
-    study = load(folder) if done else analyse(pool, survey, request)
-    if not done or (report and not (folder / folders.REPORT).exists()):
-        study.save(folder, report)
-    return study
+    if saved is None or saved["run_id"] != request.identity(survey):
+        return folders.save(analyse(runner, survey, request), folder, report, update=False)
+    old = folders.load(folder)
+    record = old.moved_to(survey)
+    # Rows of other values may have come or gone. That matters only if it moved this one's lines.
+    in_place = np.array_equal(old.survey.rows.line, survey.rows.line)
+    in_place &= old.survey.account.dropped.equals(survey.account.dropped)
+    has_report = (folder / folders.REPORT).exists()
+    if not in_place or (report and not has_report):
+        folders.save(record, folder, report or has_report, update=True)
+    return record
 
 
-def _line(study: Study) -> dict[str, object]:
-    rows, comparison, verdict = study.survey.rows, study.comparison, study.verdict
-    effects = headline_effects(study.record.tables)
-    wording = "{change}: odds x {median:.3g} ({lower:.3g} to {upper:.3g})"
+def _line(record: Record) -> dict[str, object]:
+    rows, comparison, verdict = record.survey.rows, record.findings.comparison, judge(record)
+    effects = [
+        f"{effect.change}: odds x {effect.median:.3g} ({effect.lower:.3g} to {effect.upper:.3g})"
+        for effect in headline_effects(record.findings)
+    ]
     return {
         "status": "done",
         "rows": len(rows),
         "trials": rows.trials.sum(),
         "died": rows.died.sum(),
-        "best_model": comparison["model"].iloc[0],
-        "weight_stacking": comparison["weight_stacking"].iloc[0],
+        "best_model": comparison[0].model,
+        "weight_stacking": comparison[0].weight_stacking,
         "calibrated": verdict.calibrated,
-        "rhat_max": comparison["rhat_max"].max(),
-        "ess_bulk_min": comparison["ess_bulk_min"].min(),
-        "divergences": comparison["divergences"].sum(),
-        "effects": "; ".join(wording.format_map(row) for row in effects.to_dict("records")),
+        "rhat_max": max(line.rhat_max for line in comparison),
+        "ess_bulk_min": min(line.ess_bulk_min for line in comparison),
+        "divergences": sum(line.divergences for line in comparison),
+        "effects": "; ".join(effects),
         "warning": " ".join(verdict.warnings),
-        "account": study.survey.describe(),
+        "account": record.survey.describe(),
         "verdict": "\n".join(verdict.sentences),
     }

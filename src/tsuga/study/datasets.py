@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from tsuga.data import Survey, read_survey
+from tsuga.data.read import read_survey
+from tsuga.data.survey import Survey
 from tsuga.errors import TsugaError
 
 DATA = Path(__file__).parent.parent / "examples"
@@ -15,12 +16,37 @@ CASE_STUDY_SHA256 = "024a3223fa5401bbd925856a014bd76c7e7408863cc47b4d17f593664c3
 
 
 def simulated_survey() -> Path:
-    """The bundled survey. It is simulated: no row describes a real plot."""
+    """The bundled survey. It is simulated: no row describes a real plot.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> tsuga.read_survey(tsuga.simulated_survey()).simulated
+    True
+    """
     return (DATA / "simulated_survey.csv").resolve()
 
 
 def example_survey(folder: str | Path = "data") -> Survey:
-    """The real hemlocks if they have been downloaded to `folder`, else the simulated survey."""
+    """The real hemlocks if they have been downloaded to `folder`, else the simulated survey.
+
+    Parameters
+    ----------
+    folder : str or path
+        Where `make case-study` puts treedata.csv.
+
+    Returns
+    -------
+    Survey
+
+    Examples
+    --------
+    >>> len(tsuga.example_survey().groups)
+    16
+    """
     real = Path(folder) / "treedata.csv"
     if real.exists():
         return read_survey(real, species="Tsuga canadensis")

@@ -1,29 +1,37 @@
-"""A run's folder on disk: CSV, JSON and netCDF, and nothing that runs code when it is read."""
+"""A run's folder on disk. Nothing in it runs code when it is read.
 
+The run is read back from `state/` and `draws/` alone, each file checked against the manifest. The
+CSV tables are for people, who may sort them and save them again.
+"""
+
+import hashlib
 import json
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from tsuga.data import load_survey, save_survey
-from tsuga.data.format1 import load_format_1
-from tsuga.engine.fit import Fit
+from tsuga.compare.cross_validation import merge
+from tsuga.data.store import load_survey, save_survey
 from tsuga.errors import InputError
-from tsuga.spreadsheet import read_csv, write_csv
-from tsuga.study import transaction
-from tsuga.study.estimates import labels
-from tsuga.study.record import Provenance, Record
-from tsuga.study.request import Request
+from tsuga.record.record import Record
+from tsuga.spreadsheet import write_csv
+from tsuga.study import codec, format1, transaction
+from tsuga.study.saved_draws import read_fit, write_draws
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 JOURNAL = "recovery-surveys"
-_TEXT = ("model", "group", "plot", "parameter", "variable", "change", "warning")
+_STATE, _ARRAYS = "state/run.json", "state/run.npz"
+
+
+def place(folder: str | PathLike[str]) -> Path:
+    """The folder that the user means, whatever the working directory later becomes."""
+    return Path(folder).expanduser().resolve()
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -35,10 +43,10 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != "tsuga run":
         return None
-    if manifest["format_version"] != FORMAT_VERSION:
+    if manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{folder} has format version {manifest['format_version']}, and this tsuga reads "
-            f"version {FORMAT_VERSION}. Upgrade tsuga."
+            f"{folder} has format version {manifest.get('format_version')}, and this tsuga reads "
+            f"up to version {FORMAT_VERSION}. Upgrade tsuga."
         )
     return manifest
 
@@ -50,68 +58,109 @@ def require_writable(folder: Path) -> None:
             f"{folder} exists and is not a tsuga run, so it will not be overwritten. "
             "Choose a new or empty folder."
         )
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another folder for the results.")
 
 
-def save(record: Record, folder: Path, report: bool, jobs: int) -> Record:
-    """Write the run, keeping any further results that the folder holds for this same run."""
+def save(record: Record, folder: Path, report: bool, update: bool) -> Record:
+    """Write the run, keeping any further results that the folder holds for this same run.
+
+    `update` says that the run came from this folder, so that any other run there is newer.
+    """
     require_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with transaction.locked(folder):
         old = read_manifest(folder) or {"run_id": None, "files": []}
         if old["run_id"] == record.provenance.run_id:
             record = _with_saved_results(record, folder, old)
+        elif update and old["run_id"] is not None:
+            raise InputError(
+                f"A newer run has been saved in {folder} since this one was opened, and it has "
+                "been kept. Repeat this analysis on it, or save the earlier run in another folder."
+            )
         with transaction.replacing(folder, old["files"]) as staging:
             _write(record, staging)
             if report:
-                from tsuga.study.pictures import write_report
+                from tsuga.report.drawings import write_report
 
-                write_report(record, staging, jobs)
+                write_report(record, staging, REPORT)
             files = transaction.files_under(staging)
             if taken := [f for f in files if f not in old["files"] and (folder / f).exists()]:
                 raise InputError(f"{folder / taken[0]} was not written by tsuga. Move it away.")
-            manifest = json.dumps(_manifest(record, files), indent=2, ensure_ascii=False)
+            manifest = json.dumps(_manifest(record, staging, files), indent=2, ensure_ascii=False)
             (staging / MANIFEST).write_text(manifest, encoding="utf-8")
     return record
 
 
-def merge_cv(new: pd.DataFrame, old: pd.DataFrame | None) -> pd.DataFrame:
-    """One table for all schemes, in which new results replace old ones of the same scheme."""
-    if old is None:
-        return new
-    return pd.concat([old[~old["scheme"].isin(new["scheme"])], new], ignore_index=True)
+def load(folder: Path) -> Record:
+    manifest = read_manifest(folder)
+    if manifest is None:
+        raise InputError(f"{folder} is not a tsuga run. Give the folder that --out named.")
+    try:
+        return _load(folder, manifest)
+    except InputError:
+        if read_manifest(folder) == manifest:
+            raise
+    return load(folder)  # another process saved while the files were being read
+
+
+def _load(folder: Path, manifest: dict[str, Any]) -> Record:
+    try:
+        if manifest["format_version"] == 1:
+            return format1.migrate(folder, manifest)
+        for name, checksum in manifest["checksums"].items():
+            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+                raise ValueError(f"{name} is not the file that was saved")
+        with np.load(folder / _ARRAYS) as arrays:
+            state = codec.decode((folder / _STATE).read_text(encoding="utf-8"), arrays)
+        survey, request = load_survey(folder), state["request"]
+        fits = {
+            model.name: read_fit(folder, model, survey.rows, *state["sampling"][model.name])
+            for model in request.models
+        }
+        return Record(survey, request, fits, state["findings"], state["provenance"])
+    except InputError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The run in {folder} is damaged: {error}. Restore it from a copy, or run it again."
+        ) from error
 
 
 def _with_saved_results(record: Record, folder: Path, manifest: dict[str, Any]) -> Record:
-    later = [name for name in ("cv", "evidence", "recovery") if f"{name}.csv" in manifest["files"]]
-    saved = {name: _read_table(folder, name) for name in later if (folder / f"{name}.csv").exists()}
-    tables = saved | dict(record.tables)
-    if "cv" in saved:
-        tables["cv"] = merge_cv(tables["cv"], saved["cv"])
-    return replace(record, tables=tables)
+    own = record.findings
+    if not {"cv", "evidence", "recovery"} & set(manifest["tables"]):
+        return record
+    try:
+        saved = _load(folder, manifest).findings
+    except InputError:  # saving again is how a damaged folder is mended
+        return record
+    return record.with_findings(
+        cv=merge(own.cv, saved.cv),
+        evidence=own.evidence or saved.evidence,
+        recovery=own.recovery or saved.recovery,
+    )
 
 
 def _write(record: Record, folder: Path) -> None:
     save_survey(record.survey, folder)
-    for name, table in record.tables.items():
-        write_csv(table, folder / f"{name}.csv")
-    (folder / "draws").mkdir()
-    for name, fit in record.fits.items():
-        # HDF5 can crash the process on a full disk, so it writes only to memory.
-        content = fit.to_datatree(pointwise=False).to_netcdf(engine="h5netcdf")
-        (folder / "draws" / f"{name}.nc").write_bytes(content)
-    diagnostics = {
-        name: {
-            key: [values.shape, values.ravel().tolist()] for key, values in fit.diagnostics.items()
+    for name in record.findings.names:
+        write_csv(record.findings.table(name), folder / f"{name}.csv")
+    write_draws(list(record.fits.values()), folder)
+    text, arrays = codec.encode(
+        {
+            "request": record.request,
+            "provenance": record.provenance,
+            "sampling": {name: [f.convergence, f.history] for name, f in record.fits.items()},
+            "findings": record.findings,
         }
-        for name, fit in record.fits.items()
-    }
-    (folder / "draws" / "diagnostics.json").write_text(json.dumps(diagnostics))
+    )
+    (folder / _STATE).write_text(text, encoding="utf-8")
+    np.savez(folder / _ARRAYS, allow_pickle=False, **arrays)
 
 
-def _manifest(record: Record, files: list[str]) -> dict[str, Any]:
+def _manifest(record: Record, folder: Path, files: list[str]) -> dict[str, Any]:
     survey = record.survey
     return {
         "format": "tsuga run",
@@ -126,43 +175,14 @@ def _manifest(record: Record, files: list[str]) -> dict[str, Any]:
             name: asdict(f.history) | {"problems": f.problems} for name, f in record.fits.items()
         },
         **asdict(record.provenance),
-        "tables": list(record.tables),
+        "tables": record.findings.names,
         "files": files,
+        "checksums": {
+            f: _checksum(folder / f) for f in files if f.startswith(("state/", "draws/"))
+        },
     }
 
 
-def _read_table(folder: Path, name: str) -> pd.DataFrame:
-    table = read_csv(folder / f"{Path(name).name}.csv", text=_TEXT)
-    return table.fillna({"warning": ""})
-
-
-def load(folder: Path) -> Record:
-    manifest = read_manifest(folder)
-    if manifest is None:
-        raise InputError(f"{folder} is not a tsuga run. Give the folder that --out named.")
-    try:
-        return _load(folder, manifest)
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(
-            f"The run in {folder} is damaged ({error}). Restore it, or run it again."
-        ) from error
-
-
-def _load(folder: Path, manifest: dict[str, Any]) -> Record:
-    from xarray import open_datatree
-
-    from tsuga.engine.datatree import from_datatree
-
-    load_rows = load_format_1 if "survey.json" in manifest["files"] else load_survey
-    survey, request = load_rows(folder), Request.from_json(manifest)
-    saved = json.loads((folder / "draws" / "diagnostics.json").read_text())
-    fits: dict[str, Fit] = {}
-    for model in request.models:
-        diagnostics = {key: np.reshape(v, shape) for key, (shape, v) in saved[model.name].items()}
-        with open_datatree(folder / "draws" / f"{model.name}.nc", engine="h5netcdf") as tree:
-            fits[model.name] = from_datatree(
-                tree, model, request.priors, survey.rows, diagnostics, labels(survey)
-            )
-    tables = {name: _read_table(folder, name) for name in manifest["tables"]}
-    provenance = Provenance(manifest["run_id"], manifest["versions"], manifest["timings"])
-    return Record(survey, request, fits, tables, provenance)
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,51 +1,75 @@
 """A finished run, and what can be asked of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
+import numpy as np
 import pandas as pd
 
-from tsuga.data import NewRows, Survey
-from tsuga.engine.fit import Fit
-from tsuga.engine.pool import Where, Workers, cores
+from tsuga.check.recovery import require_feasible
+from tsuga.compare.cross_validation import CrossValidation, able_to_predict, merge
+from tsuga.compare.splits import FOLDS
+from tsuga.data.rows import Rows
+from tsuga.data.survey import Survey
 from tsuga.errors import InputError
-from tsuga.models.catalogue import require_built_in, split_names
-from tsuga.prediction.ensemble import Ensemble
+from tsuga.fit.jobs import Runner, Where, running
+from tsuga.fit.posterior import Fit, Posterior
+from tsuga.predict.ensemble import Ensemble, Prediction, with_probabilities
+from tsuga.predict.forecast import forecast_table
 from tsuga.reading.files import Source
+from tsuga.record.record import Record
+from tsuga.report.figure_data import TREES
 from tsuga.report.summary import run_summary
 from tsuga.report.verdict import Verdict, judge
+from tsuga.results import table
 from tsuga.seeds import derive
+from tsuga.study import analyses
 from tsuga.study import folder as folders
-from tsuga.study import views
-from tsuga.study.forecast import forecast, unseen_groups
-from tsuga.study.journal import FolderJournal
-from tsuga.study.record import Record
-from tsuga.study.weights import listed_weights, loo_weights, with_warnings
-from tsuga.validation import cross_validation, recovery
-from tsuga.validation.bayes_factors import bayes_factors
-from tsuga.validation.splits import FOLDS
+from tsuga.study.tables import Tables
 
 if TYPE_CHECKING:
     from plotnine import ggplot
 
 Names: TypeAlias = str | Sequence[str] | None
-Reading: TypeAlias = Mapping[str, Any]  # a file's sheet, encoding or decimal mark
+Reading: TypeAlias = Mapping[str, Any]
 
 
 def load(folder: str | PathLike[str]) -> "Study":
-    """Open a saved run. It needs neither Stan nor the original file."""
-    return Study(folders.load(Path(folder)), Path(folder))
+    """Open a saved run. It needs neither Stan nor the original file.
+
+    Parameters
+    ----------
+    folder : str or path
+        Where `Study.save` or `tsuga run` wrote the run, in this or any earlier release.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> study.save("saved", report=False)
+    >>> tsuga.load("saved").summary() == study.summary()
+    True
+    """
+    return Study(folders.load(folders.place(folder)), folders.place(folder))
 
 
-class Study:
-    """The fits and tables of one run. They never change; later analyses add tables of their own.
+class Study(Tables):
+    """The fits and tables of one run, from `run` or `load`.
 
-    Methods that refit take `jobs`, `executor` and `progress` as `run` does, and `models` to use
-    only some of the run's models.
+    They never change, and later analyses add tables of their own. The methods that refit or predict
+    take `models`, to use only some of the run's models, and `jobs`, `executor` and `progress` as
+    `run` does.
+
+    Examples
+    --------
+    >>> study.comparison["model"].iloc[0]
+    'pooled_bb'
     """
 
     def __init__(self, record: Record, folder: Path | None = None) -> None:
@@ -53,88 +77,140 @@ class Study:
 
     @property
     def record(self) -> Record:
+        """The survey, fits and results together with the settings and library versions."""
         return self._record
 
     @property
     def survey(self) -> Survey:
+        """The rows that were fitted, and the account of those that were not."""
         return self._record.survey
 
     @property
-    def fits(self) -> Mapping[str, Fit]:
+    def fits(self) -> Mapping[str, Posterior]:
+        """Each model's posterior draws, by its name."""
         return MappingProxyType(self._record.fits)
 
     @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table by the name of its CSV file. Each is a copy, and an attribute too."""
-        return {name: table.copy() for name, table in self._record.tables.items()}
-
-    def __getattr__(self, name: str) -> pd.DataFrame:
-        if name.startswith("_") or name not in self._record.tables:
-            raise AttributeError(f"Study has no attribute or table {name!r}")
-        return self._record.tables[name].copy()
-
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self._record.tables})
-
-    @property
     def verdict(self) -> Verdict:
-        return judge(self._record.tables, self._record.context)
+        """A few sentences on what was found, and on whether it can be trusted."""
+        return judge(self._record)
 
     def summary(self) -> str:
-        """The text that `tsuga run` prints."""
-        return run_summary(self._record.tables, self._record.context)
+        """The text that `tsuga run` prints.
+
+        Examples
+        --------
+        >>> study.summary().startswith("Read: ")
+        True
+        """
+        return run_summary(self._record)
 
     __repr__ = summary
 
     def _repr_html_(self) -> str:
         from tsuga.report.page import notebook_summary
 
-        return notebook_summary(self._record.tables, self._record.context)
+        return notebook_summary(self._record)
 
-    def save(
-        self, folder: str | PathLike[str], report: bool = True, jobs: int | None = None
-    ) -> None:
-        """Write the run; `report=False` skips the figures and report.html."""
-        self._record = folders.save(self._record, Path(folder), report, jobs or cores())
-        self._folder = Path(folder)
+    def save(self, folder: str | PathLike[str], report: bool = True) -> None:
+        """Write the run, whole or not at all.
+
+        Parameters
+        ----------
+        folder : str or path
+            A new or empty folder, or one that holds a run. If this study came from that folder
+            and a newer run has since been saved there, the newer run is kept and this is an error.
+        report : bool
+            False skips the figures and report.html.
+
+        Examples
+        --------
+        >>> study.save("results/mine", report=False)
+        """
+        place = folders.place(folder)
+        self._record = folders.save(self._record, place, report, update=place == self._folder)
+        self._folder = place
 
     def predict(
         self,
         new: Source,
         *,
         horizon: float | None = None,
-        trials: int = views.TREES,
+        trials: int = TREES,
         reading: Reading | None = None,
         models: Names = None,
         **where: Unpack[Where],
     ) -> pd.DataFrame:
         """Deaths and the probability of dying in new rows, by each model and the ensemble.
 
-        `trials` stands in for a missing column of trees and `horizon`, in years, for intervals.
         The first row of an unseen group brings on leave-one-group-out, for its weights.
+
+        Parameters
+        ----------
+        new : str, path or pandas.DataFrame
+            Rows with the survey's group and predictor columns.
+        horizon : float, optional
+            Years, in place of the rows' intervals.
+        trials : int
+            The trees per row, if `new` has no column for them.
+        reading : dict, optional
+            How to read the file, such as its `sheet`, `encoding` or `decimal`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per model and row.
+
+        Examples
+        --------
+        >>> new = pd.DataFrame({"year": [1998], "tot_annual_pp": [900], "n": [40]})
+        >>> list(study.predict(new)["model"])
+        ['pooled', 'pooled_bb', 'ensemble']
         """
-        rows = self.survey.read_new(new, horizon=horizon, trials=trials, **(reading or {}))
-        known, unseen = self._ensembles(rows, models, **where)
-        with Workers(**where).pool() as pool:
-            return with_warnings(forecast(pool, rows, known, unseen), self.comparison)
+        fits = self._record.chosen(models, "predict new rows")
+        read = self.survey.read_new(new, horizon=horizon, trials=trials, **(reading or {}))
+        found: list[Prediction] = []
+        with running(**where) as runner:
+            for mask in (~read.rows.group.unseen, read.rows.group.unseen):
+                if len(rows := read.rows.take(mask)):
+                    stack = self._ensemble(runner, fits, rows)
+                    found += analyses.predict(runner, partial(with_probabilities, stack), rows)
+        names = [*(fit.name for fit in fits), found[-1].model]
+        return self._record.findings.with_warnings(forecast_table(read, found, names))
 
     def predict_draws(
         self,
         new: Source,
         *,
         horizon: float | None = None,
-        trials: int = views.TREES,
+        trials: int = TREES,
         models: Names = None,
         **where: Unpack[Where],
     ) -> pd.DataFrame:
-        """Deaths simulated from the ensemble, a line a draw and a column a row, to sum over rows.
+        """Deaths simulated jointly from the ensemble, to add up over rows.
 
         If any row is of an unseen group, all use the weights for unseen groups.
+
+        Parameters
+        ----------
+        new, horizon, trials
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per draw, in random order, and one column per row.
+
+        Examples
+        --------
+        >>> new = pd.DataFrame({"year": [1998, 1999], "tot_annual_pp": [900, 1300], "n": 40})
+        >>> low, high = study.predict_draws(new).sum(axis=1).quantile([0.05, 0.95])
         """
-        rows = self.survey.read_new(new, horizon=horizon, trials=trials)
-        known, unseen = self._ensembles(rows, models, **where)
-        lines = pd.Index(rows.rows.line, name="line")
-        return pd.DataFrame((unseen or known).draw(rows.rows).T, columns=lines)
+        fits = self._record.chosen(models, "predict new rows")
+        rows = self.survey.read_new(new, horizon=horizon, trials=trials).rows
+        with running(**where) as runner:
+            died = self._ensemble(runner, fits, rows).draw(rows)
+        return pd.DataFrame(died.T, columns=pd.Index(rows.line, name="line"))
 
     def cross_validate(
         self,
@@ -146,8 +222,30 @@ class Study:
         models: Names = None,
         **where: Unpack[Where],
     ) -> pd.DataFrame:
-        """Score the models by the scheme "kfold", "group" or "future", or on a hold-out file."""
-        fits, sampler = self._built_in(models, "cross-validate"), self._record.request.sampler
+        """Score the models by refitting them without some rows, or on a hold-out file.
+
+        Parameters
+        ----------
+        scheme : {"kfold", "group", "future"}, optional
+            Hold out other plots, whole groups, or each group after the earlier ones.
+        holdout : str, path or pandas.DataFrame, optional
+            Rows with outcomes to score, in place of a scheme.
+        reading : dict, optional
+            How to read that file, as for `predict`.
+        folds : int
+            The number of folds of "kfold".
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per model, the best first. It is also kept in `cv`.
+
+        Examples
+        --------
+        >>> study.cross_validate("kfold", folds=3)["model"].iloc[0]
+        'pooled_bb'
+        """
+        fits, sampler = self._record.chosen(models, "cross-validate"), self._record.request.sampler
         if (scheme is None) == (holdout is None):
             raise InputError("Give either a scheme (kfold, group or future) or a hold-out file.")
         if scheme == "future" and not self.survey.groups_ordered:
@@ -155,87 +253,131 @@ class Study:
                 "The scheme 'future' needs groups that are years, numbers or dates. "
                 "Use the scheme 'group' for groups with no order."
             )
-        with Workers(**where).pool() as pool:
+        notes = {}
+        with running(**where) as runner:
             if holdout is None:
-                table = cross_validation.cross_validate(pool, fits, str(scheme), folds, sampler)
+                found = analyses.cross_validate(runner, fits, str(scheme), folds, sampler)
             else:
                 held = self.survey.read_new(holdout, outcomes=True, **(reading or {}))
-                table = cross_validation.score_holdout(pool, fits, held.rows, sampler.seed)
-                table.attrs["account"] = "\n".join(held.account.describe())
-        self._keep("cv", folders.merge_cv(table, self._record.tables.get("cv")))
-        return table
+                found = analyses.score_holdout(runner, fits, held.rows, sampler.seed)
+                notes["account"] = "\n".join(held.account.describe())
+        self._record = self._record.with_findings(cv=merge(found, self._record.findings.cv))
+        frame = table(CrossValidation, found)
+        frame.attrs.update(notes)
+        return frame
 
     def bayes_factors(self, *, models: Names = None, **where: Unpack[Where]) -> pd.DataFrame:
-        """Log evidence, Bayes factors and model probabilities, also with other prior scales."""
-        fits = self._built_in(models, "compute the evidence")
-        with Workers(**where).pool() as pool:
-            return self._keep("evidence", bayes_factors(pool, fits, self._record.request.sampler))
+        """Log evidence, Bayes factors and model probabilities, also with other prior scales.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per model, the most probable first. It is also kept as `evidence`.
+
+        Examples
+        --------
+        >>> study.bayes_factors()["probability"].round(2).tolist()
+        [1.0, 0.0]
+        """
+        fits = self._record.chosen(models, "compute the evidence")
+        with running(**where) as runner:
+            found = analyses.bayes_factors(runner, fits, self._record.request.sampler)
+        self._record = self._record.with_findings(evidence=found)
+        return self.evidence
 
     def recover(
         self, *, surveys: int = 25, scale: float = 1.0, models: Names = None, **where: Unpack[Where]
     ) -> pd.DataFrame:
         """How often each criterion finds the model that simulated a survey of this design.
 
-        `scale` multiplies the number of plots. A saved study resumes where it was interrupted.
+        A saved study resumes where it was interrupted.
+
+        Parameters
+        ----------
+        surveys : int
+            How many to simulate from each model.
+        scale : float
+            A factor on the number of plots.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per criterion, true model and chosen model. It is also kept as `recovery`.
+
+        Examples
+        --------
+        >>> shares = study.recover(surveys=1)
         """
-        fits, journal = self._built_in(models, "simulate surveys"), dict[str, Any]()
-        recovery.require_feasible(fits, surveys, scale)
-        key = derive(0, self._record.provenance.run_id, float(scale), [f.model.name for f in fits])
-        on_disk = self._folder and FolderJournal(self._folder / folders.JOURNAL / f"{key:08x}")
-        sampler = self._record.request.sampler
-        with Workers(**where).pool() as pool:
-            table = recovery.recover(pool, fits, surveys, scale, sampler, on_disk or journal)
-        return self._keep("recovery", table)
+        record, fits = self._record, self._record.chosen(models, "simulate surveys")
+        require_feasible(fits, surveys, scale)
+        key = derive(0, record.provenance.run_id, float(scale), [fit.name for fit in fits])
+        journal = self._folder and self._folder / folders.JOURNAL / f"{key:08x}"
+        with running(**where) as runner:
+            found = analyses.recover(runner, fits, surveys, scale, record.request.sampler, journal)
+        self._record = record.with_findings(recovery=found)
+        return self.recovery
 
     def plot_ensemble(
         self,
         predictor: str | None = None,
         *,
         groups: Sequence[object] | None = None,
-        trees: int = views.TREES,
+        trees: int = TREES,
     ) -> "ggplot":
-        """Each model's and the ensemble's predictions along one predictor, by group."""
-        from tsuga.study.pictures import ensemble_figure
+        """Each model's and the ensemble's predictions along one predictor, by group.
+
+        Parameters
+        ----------
+        predictor : str, optional
+            By default the first.
+        groups : list, optional
+            Up to 30 groups. By default, the four with the most rows.
+        trees : int
+            The trees in the plot whose deaths are predicted.
+
+        Returns
+        -------
+        plotnine.ggplot
+
+        Examples
+        --------
+        >>> figure = study.plot_ensemble(groups=[1998, 1999], trees=20)
+        """
+        from tsuga.report.drawings import ensemble_figure
 
         return ensemble_figure(self._record, predictor, groups, trees)
 
     def plot(self, name: str) -> "ggplot":
-        """A figure by the name of its file under figures/."""
-        from tsuga.study.pictures import figure
+        """One of the report's figures.
+
+        Parameters
+        ----------
+        name : str
+            The name of its file under figures/, such as "effects" or "pit".
+
+        Returns
+        -------
+        plotnine.ggplot
+
+        Examples
+        --------
+        >>> figure = study.plot("weights")
+        """
+        from tsuga.report.drawings import figure
 
         return figure(self._record, name)
 
-    def _keep(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
-        self._record = replace(self._record, tables={**self._record.tables, name: table.copy()})
-        return table
-
-    def _built_in(self, models: Names, action: str) -> list[Fit]:
-        names = list(self.fits) if models is None else split_names(models)
-        if missing := [name for name in names if name not in self.fits]:
-            raise InputError(
-                f"This run has no model {missing[0]!r}. It has {', '.join(self.fits)}."
-            )
-        fits = [fit for name, fit in self.fits.items() if name in names]
-        require_built_in([fit.model for fit in fits], action)
-        return fits
-
-    def _ensembles(
-        self, new: NewRows, models: Names, **where: Unpack[Where]
-    ) -> tuple[Ensemble, Ensemble | None]:
-        """For rows of known groups, and for those of unseen groups if there are any."""
-        fits, tables = self._built_in(models, "predict new rows"), self._record.tables
-        seed = self._record.request.sampler.seed
-        known = Ensemble.of(
-            fits, loo_weights(tables["comparison"], tables["pointwise"], fits), seed
-        )
-        if not unseen_groups(new).any():
-            return known, None
-        able = cross_validation.able_to_predict(fits, unseen_groups=True)
-        names = [fit.model.name for fit in able]
-        saved = tables.get("cv", pd.DataFrame(columns=["scheme", "model"]))
-        scores = saved[saved["scheme"] == "group"]
-        if set(scores["model"]) != set(names):
-            # Scores of a few models must not replace those of others.
-            keeper = self if set(scores["model"]) < set(names) else Study(self._record)
-            scores = keeper.cross_validate("group", models=names, **where)
-        return known, Ensemble.of(able, listed_weights(scores, able), seed)
+    def _ensemble(self, runner: Runner, fits: Sequence[Fit], rows: Rows) -> Ensemble[Fit]:
+        """With the weights that suit the rows: leave-one-group-out if any group is unseen."""
+        record, sampler = self._record, self._record.request.sampler
+        if not rows.group.unseen.any():
+            return Ensemble.of(fits, record.weights(fits), sampler.seed)
+        fits = able_to_predict(fits, unseen_groups=True)
+        scores = tuple(line for line in record.findings.cv if line.scheme == "group")
+        scored, wanted = {line.model for line in scores}, {fit.name for fit in fits}
+        if scored != wanted:
+            scores = analyses.cross_validate(runner, fits, "group", FOLDS, sampler)
+        if scored < wanted:  # scores of a few models must not replace those of others
+            self._record = record.with_findings(cv=merge(scores, record.findings.cv))
+        weights = {line.model: line.weight_stacking for line in scores}
+        return Ensemble.of(fits, np.array([weights[fit.name] for fit in fits]), sampler.seed)

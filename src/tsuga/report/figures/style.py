@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import plotnine as p9
 
-from tsuga.models.catalogue import MODELS
-from tsuga.report.context import ENSEMBLE, Context, Tables
+from tsuga.report.context import Context, Tables
 from tsuga.report.figures.text import labels, literal, percents, short
+from tsuga.results import ENSEMBLE
 from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, paper_theme
 from tsuga.wording import listing
 
@@ -21,18 +21,8 @@ _SHAPES = {"binomial": "o", "beta-binomial": "s", _OWN: "^", ENSEMBLE: "D"}
 _NOTE_LETTERS = 17  # to the inch
 
 
-def _family(model: str) -> str:
-    if model in MODELS:
-        return MODELS[model].family
-    return ENSEMBLE if model == ENSEMBLE else _OWN
-
-
-def _pooling(model: str) -> str:
-    return MODELS[model].program.replace("_", " ") if model in MODELS else model
-
-
 @dataclass(frozen=True)
-class Cast:
+class ModelSet:
     """The models in one figure, and those of them that failed their checks."""
 
     models: tuple[str, ...]
@@ -54,19 +44,30 @@ class Cast:
     def _marked(self, names: Sequence[str], doubtful: Sequence[str], wrap: int = 1000) -> list[str]:
         doubtful = [*doubtful, ENSEMBLE] if doubtful else []
         texts = labels(names, 28, wrap)
-        return [text + " †" * (name in doubtful) for name, text in zip(names, texts, strict=True)]
+        return [f"{t} †" if name in doubtful else t for name, t in zip(names, texts, strict=True)]
 
     @property
     def labels(self) -> list[str]:
         return self._marked(self.models, self.failed)
 
+    def _family(self, model: str) -> str:
+        if model in self.context.structures:
+            return self.context.families[model]
+        return ENSEMBLE if model == ENSEMBLE else _OWN
+
+    def _structure(self, model: str) -> str:
+        structure = self.context.structures.get(model)
+        return structure.replace("_", " ") if structure else model
+
     def place(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add each model's `family`, its `row` on the axis, and the `panel` of it and its twin."""
-        poolings = list(dict.fromkeys(map(_pooling, self.models)))
-        titles = self._marked(poolings, [_pooling(model) for model in self.failed], wrap=13)
+        structures = list(dict.fromkeys(map(self._structure, self.models)))
+        titles = self._marked(
+            structures, [self._structure(model) for model in self.failed], wrap=13
+        )
         at = pd.Index(self.models).get_indexer(pd.Index(table["model"]))
-        family = np.array([list(_COLOURS).index(_family(model)) for model in self.models])
-        panel = np.array([poolings.index(_pooling(model)) for model in self.models])
+        family = np.array([list(_COLOURS).index(self._family(model)) for model in self.models])
+        panel = np.array([structures.index(self._structure(model)) for model in self.models])
         return table.assign(
             row=-at,
             family=_category(family[at], list(_COLOURS)).remove_unused_categories(),
@@ -79,7 +80,10 @@ class Cast:
 
     def restacked(self, lacking: str) -> str:
         """The note for a figure that users' own programs cannot be in."""
-        own = listing([short(model) for model in self.context.models if model not in MODELS], 3)
+        context = self.context
+        own = listing(
+            [short(name) for name in context.families if name not in context.structures], 3
+        )
         if not own or ENSEMBLE not in self.models:
             return ""
         return f"There are no {lacking} for {own}, so this ensemble is re-stacked without it."

@@ -1,0 +1,86 @@
+"""Marginal likelihoods by bridge sampling, and the Bayes factors between models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from tsuga.arrays import Floats
+from tsuga.fit.accelerate.coordinates import Coordinates
+from tsuga.fit.accelerate.laplace import approximate
+from tsuga.fit.posterior import Fit, Posterior
+from tsuga.model.marginal import unit_logliks
+from tsuga.model.model import Model
+from tsuga.results import Result
+from tsuga.seeds import stream
+from tsuga.stats.bridge import Bridge, log_evidence
+
+PRIOR_SCALES = (1.0, 0.5, 2.0)  # in the order of Evidence's fields
+_LARGE_ERROR = 0.3
+
+
+@dataclass(frozen=True)
+class Evidence(Result):
+    """Under the run's priors, and again with every prior's scale halved and doubled."""
+
+    model: str
+    log_evidence: float
+    error: float
+    log_bayes_factor: float
+    probability: float
+    log_evidence_half: float
+    error_half: float
+    log_bayes_factor_half: float
+    probability_half: float
+    log_evidence_double: float
+    error_double: float
+    log_bayes_factor_double: float
+    probability_double: float
+    warning: str
+
+
+def marginal_likelihood(fit: Fit, seed: int) -> Bridge:
+    """log p(data | model), with every constant of the prior and of the likelihood."""
+    # The units' own effects are integrated out, so that the dimension does not grow with them.
+    coordinates = Coordinates.of(approximate(fit.model, fit.rows), without=[fit.rows.unit])
+
+    def log_density(points: Floats) -> Floats:
+        draws, total = coordinates.backward(points.T)
+        total += fit.model.log_prior(draws)
+        for block in unit_logliks(fit.model, draws, fit.rows.in_unseen_units(), seed):
+            total += block.sum(axis=0)
+        return total
+
+    points = coordinates.forward(fit.draws).T
+    by_chain = points.reshape(fit.chains, -1, points.shape[1])
+    return log_evidence(by_chain, log_density, stream(seed, "bridge", fit.name))
+
+
+def weigh(seed: int, prior_scale: float, fit: Posterior) -> tuple[Bridge, list[str]]:
+    """A fit's marginal likelihood, and any reasons to doubt it."""
+    assert isinstance(fit, Fit)
+    result = marginal_likelihood(fit, seed)
+    rough = [] if result.error <= _LARGE_ERROR else [f"bridge error {result.error:.2f}"]
+    return result, [f"{problem} (priors x {prior_scale:g})" for problem in fit.problems + rough]
+
+
+def bayes_factors(
+    models: Sequence[Model], weighed: Sequence[Sequence[tuple[Bridge, list[str]]]]
+) -> tuple[Evidence, ...]:
+    """The best model first, from each model's result at each of PRIOR_SCALES."""
+    logs = np.array([[bridge.log_constant for bridge, _ in own] for own in weighed])
+    errors = np.array([[bridge.error for bridge, _ in own] for own in weighed])
+    # One model under two names must not get twice the prior probability.
+    copies = np.array([sum(map(model.same_as, models)) for model in models])
+    probabilities = softmax(logs - np.log(copies)[:, None], axis=0)
+    columns = np.stack([logs, errors, logs - logs[logs[:, 0].argmax()], probabilities], axis=-1)
+    lines = []
+    for model, line, own in zip(models, columns, weighed, strict=True):
+        values: list[Any] = [
+            *line.ravel().tolist(),
+            "; ".join(text for _, texts in own for text in texts),
+        ]
+        lines.append(Evidence(model.name, *values))
+    return tuple(sorted(lines, key=lambda line: -line.log_evidence))

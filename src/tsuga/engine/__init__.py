@@ -1,1 +1,0 @@
-"""CmdStan: the toolchain, the compile cache and sampling."""

@@ -1,0 +1,1 @@
+"""What makes sampling fast without changing the posterior that it finds."""

@@ -1,0 +1,125 @@
+"""A model's coefficients as one vector, and their normal posterior in a form cheap to sample.
+
+Shared coefficients and small factors come first, and keep a full matrix of information. Each
+other block is a tier: given all that comes before it, its coefficients are taken as independent.
+For one factor that is exact. stan/general.stan builds its coefficients in the same way.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from tsuga.arrays import Floats
+from tsuga.model.terms import Block
+
+_MOST_DENSE = 40  # coefficients of factors; Stan factorises their matrix at every gradient
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    blocks: tuple[Block, ...]  # in the model's order
+    spans: tuple[slice, ...]  # each block's place in the vector
+    dense: int  # the coefficients before the first tier
+
+    @classmethod
+    def of(cls, blocks: list[Block]) -> Self:
+        sizes = np.array([block.size for block in blocks])
+        order = np.argsort(sizes, kind="stable")
+        ends = np.cumsum(sizes[order])
+        spans = [
+            slice(int(end - size), int(end)) for end, size in zip(ends, sizes[order], strict=True)
+        ]
+        dense = ends[ends <= _MOST_DENSE + np.sum(sizes == 1)].max(initial=0)
+        return cls(tuple(blocks), tuple(spans[k] for k in np.argsort(order)), int(dense))
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+    @property
+    def tiers(self) -> list[slice]:
+        return sorted((s for s in self.spans if s.start >= self.dense), key=lambda s: s.start)
+
+    @property
+    def pooled(self) -> list[tuple[Block, slice]]:
+        return [(b, span) for b, span in zip(self.blocks, self.spans, strict=True) if b.pooled]
+
+    @cached_property
+    def design(self) -> sparse.csr_array:
+        """(rows, coefficients): times the vector, it gives the linear predictor."""
+        placed = sorted(zip(self.blocks, self.spans, strict=True), key=lambda pair: pair[1].start)
+        values = np.column_stack([block.values for block, _ in placed])
+        columns = np.column_stack([block.level + span.start for block, span in placed])
+        starts = np.arange(len(values) + 1) * len(placed)
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(values), self.size))
+
+    def prior(self, scales: Floats) -> tuple[Floats, Floats]:
+        """Each coefficient's prior mean and precision, given the pooled blocks' scales."""
+        mean, sd, scale = np.zeros(self.size), np.zeros(self.size), iter(scales)
+        for block, span in zip(self.blocks, self.spans, strict=True):
+            mean[span], sd[span] = (0, next(scale)) if block.pooled else block.prior.args
+        return mean, sd**-2.0
+
+    def information(self, weight: Floats) -> sparse.csr_array:
+        """Of the coefficients, from that of each row's linear predictor."""
+        return sparse.csr_array(self.design.T @ (sparse.diags_array(weight) @ self.design))
+
+
+@dataclass(frozen=True, eq=False)
+class Tiers:
+    """The information left for each part of a layout once the later tiers are integrated out."""
+
+    layout: Layout
+    precision: Floats  # of the prior
+    dense_info: Floats
+    info: Floats  # per coefficient, given those before its tier
+    couplings: tuple[sparse.csr_array, ...]  # of each tier with the coefficients before it
+
+    @classmethod
+    def of(cls, layout: Layout, information: sparse.csr_array, precision: Floats) -> Self:
+        info, couplings = np.zeros(layout.size), []
+        for tier in reversed(layout.tiers):
+            before = slice(tier.start)
+            own, coupling = information[tier, tier], information[tier, before]
+            info[tier] = own.diagonal().clip(0)
+            slopes = sparse.diags_array(1 / (info[tier] + precision[tier])) @ coupling
+            # The Schur complement, plus a term that keeps it positive when `own` is not diagonal.
+            crossed = own - sparse.diags_array(own.diagonal())
+            information = sparse.csr_array(
+                information[before, before] + slopes.T @ (crossed @ slopes - coupling)
+            )
+            couplings.append(coupling)
+        dense = information.toarray()
+        return cls(layout, precision, (dense + dense.T) / 2, info, tuple(reversed(couplings)))
+
+    @property
+    def dense_precision(self) -> Floats:
+        return np.asarray(self.dense_info + np.diag(self.precision[: self.layout.dense]))
+
+    def variances(self) -> Floats:
+        """Marginal for the dense coefficients, and for a tier given those before it."""
+        variances = 1 / (self.info + self.precision)
+        variances[: self.layout.dense] = np.diag(np.linalg.inv(self.dense_precision))
+        return variances
+
+    def deviations(self, z: Floats) -> Floats:
+        """Draws around the mode, from standard normals of shape (coefficients, draws)."""
+        result, dense = np.zeros_like(z), self.layout.dense
+        root = np.linalg.cholesky(self.dense_precision)
+        result[:dense] = solve_triangular(root.T, z[:dense])
+        for tier, coupling in zip(self.layout.tiers, self.couplings, strict=True):
+            sd = (self.info[tier] + self.precision[tier])[:, None] ** -0.5
+            result[tier] = sd * (z[tier] - sd * (coupling @ result[: tier.start]))
+        return result
+
+    def pull(self, mode: Floats) -> Floats:
+        """The linear term that puts the centre of this normal at `mode`."""
+        pull, dense = (self.info + self.precision) * mode, self.layout.dense
+        pull[:dense] = self.dense_precision @ mode[:dense]
+        for tier, coupling in zip(self.layout.tiers, self.couplings, strict=True):
+            pull[tier] += coupling @ mode[: tier.start]
+        return pull

@@ -1,0 +1,56 @@
+"""Draws as an ArviZ DataTree, and back. ArviZ and xarray are slow to import, so that waits."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tsuga.arrays import Floats
+from tsuga.data.rows import Rows
+from tsuga.model.draws import Draws
+from tsuga.model.parameters import COLUMN
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+def build_tree(
+    groups: Mapping[str, Draws],
+    dims: Mapping[str, list[str]],
+    rows: Rows,
+    chains: int,
+    attributes: Mapping[str, object],
+) -> "DataTree":
+    from arviz_base import from_dict
+
+    arrays: dict[str, dict[str, Any]] = {
+        group: {
+            name: np.moveaxis(values, -1, 0).reshape(chains, -1, *values.shape[:-1])
+            for name, values in draws.items()
+        }
+        for group, draws in groups.items()
+    }
+    arrays["sample_stats"]["diverging"] = arrays["sample_stats"]["diverging"].astype(bool)
+    coords: dict[str, Any] = {name: list(f.labels) for name, f in rows.factors.items()}
+    coords |= {COLUMN: list(rows.columns), "line": rows.line}
+    by_unit = arrays.pop("log_likelihood", None)
+    if by_unit:
+        arrays["posterior_predictive"]["died"] = arrays["posterior_predictive"]["died"].astype(int)
+        arrays["observed_data"] = {"died": rows.died}
+    tree: DataTree = from_dict(arrays, coords=coords, dims={**dims, "died": ["line"]})
+    if by_unit:
+        unit = {"died": [rows.unit or "line"]}
+        scores = from_dict({"log_likelihood": by_unit}, coords=coords, dims=unit)
+        tree["log_likelihood"] = scores["log_likelihood"]
+    tree.attrs = dict(attributes)
+    return tree
+
+
+def draws_in(tree: "DataTree", group: str) -> dict[str, Floats]:
+    """One group's arrays, with the draws last."""
+    return {
+        str(name): np.ascontiguousarray(
+            np.moveaxis(array.values.reshape(-1, *array.shape[2:]), 0, -1), dtype=float
+        )
+        for name, array in tree[group].data_vars.items()
+    }

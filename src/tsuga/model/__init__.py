@@ -1,0 +1,1 @@
+"""What a model is: a family, a link and a sum of terms, with their priors and densities."""

@@ -1,0 +1,1 @@
+"""What the fits predict: deaths, rates, effects and curves, by model and for the ensemble."""

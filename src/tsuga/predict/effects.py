@@ -1,0 +1,44 @@
+"""The effect of each predictor on the odds of dying, in the predictor's own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsuga.arrays import Floats
+from tsuga.data.contrasts import Contrast
+from tsuga.fit.posterior import Fit
+from tsuga.predict.ensemble import mixture_draws
+from tsuga.results import ENSEMBLE, Result
+from tsuga.stats.counts import interval
+
+
+@dataclass(frozen=True)
+class Effect(Result):
+    """An odds ratio in the average group."""
+
+    model: str
+    variable: str
+    change: str
+    median: float
+    lower: float
+    upper: float
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether the interval allows a rise, a fall or no change."""
+        return self.lower <= 1 <= self.upper
+
+
+def effects(fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast]) -> tuple[Effect, ...]:
+    """Those of each model, and then of their mixture."""
+    if not (wanted and fits):
+        return ()
+    steps = np.array([contrast.change for contrast in wanted])
+    draws = {f.name: steps @ f.model.typical_slopes(f.draws, steps.shape[1]) for f in fits}
+    draws[ENSEMBLE] = mixture_draws(list(draws.values()), weights)
+    return tuple(
+        Effect(name, contrast.variable, contrast.wording, *np.exp(ends.clip(-700, 700)).tolist())
+        for name, log_odds in draws.items()
+        for contrast, ends in zip(wanted, np.transpose([*interval(log_odds).values()]), strict=True)
+    )

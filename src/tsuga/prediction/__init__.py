@@ -1,1 +1,0 @@
-"""Predictive distributions of one model and of the ensemble."""

@@ -1,0 +1,57 @@
+"""Everything that a run found, as typed results."""
+
+from dataclasses import dataclass, fields
+from typing import get_args
+
+import pandas as pd
+
+from tsuga.check.calibration import Calibration, Ecdf, Rootogram
+from tsuga.check.recovery import Recovery
+from tsuga.check.sensitivity import Sensitivity
+from tsuga.compare.comparison import Comparison
+from tsuga.compare.cross_validation import CrossValidation
+from tsuga.compare.evidence import Evidence
+from tsuga.compare.loo import UnitScores
+from tsuga.predict.effects import Effect
+from tsuga.predict.ensemble import Prediction
+from tsuga.predict.estimates import Estimates
+from tsuga.predict.rates import GroupRates
+from tsuga.results import ENSEMBLE, Result, table
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each field has the name of its CSV file. The last three are empty until asked for."""
+
+    comparison: tuple[Comparison, ...]  # the best first
+    pointwise: tuple[UnitScores, ...]
+    groups: tuple[GroupRates, ...]
+    effects: tuple[Effect, ...]
+    predictions: tuple[Prediction, ...]
+    calibration: tuple[Calibration, ...]  # the ensemble last
+    pit: tuple[Ecdf, ...]
+    rootogram: tuple[Rootogram, ...]
+    parameters: tuple[Estimates, ...]
+    sensitivity: tuple[Sensitivity, ...]
+    cv: tuple[CrossValidation, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    recovery: tuple[Recovery, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the tables that this run has."""
+        return [f.name for f in fields(self) if f.default != () or getattr(self, f.name)]
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.with_warnings(table(KINDS[name], getattr(self, name)))
+
+    def with_warnings(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Add a `warning` column if any fit failed its checks. The ensemble inherits them."""
+        notes = {line.model: line.warning for line in self.comparison if line.warning}
+        if not notes or "warning" in frame or "model" not in frame:
+            return frame
+        notes[ENSEMBLE] = f"stacked with {', '.join(notes)}, which failed its checks"
+        return frame.assign(warning=[notes.get(name, "") for name in frame["model"]])
+
+
+KINDS: dict[str, type[Result]] = {f.name: get_args(f.type)[0] for f in fields(Findings)}

@@ -1,0 +1,120 @@
+"""What a run is asked to do."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, Unpack
+
+import numpy as np
+
+from tsuga.cmdstan.program import read_program
+from tsuga.data.rows import Rows
+from tsuga.data.survey import Survey
+from tsuga.errors import InputError
+from tsuga.fit.problem import OwnProgram, Sampler
+from tsuga.model.model import Model
+from tsuga.model.presets import choose_models, presets
+from tsuga.model.priors import PriorChoice, Priors, choose_priors
+from tsuga.results import ENSEMBLE
+from tsuga.version import __version__
+
+MOST_EMITTED = 50_000_000  # rows x draws that Stan may write for one model
+MOST_VALUES = 200_000_000  # parameters x draws of one model
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords of `run` that decide its result."""
+
+    models: str | Sequence[str] | None
+    priors: PriorChoice
+    seed: int
+    chains: int
+    draws: int
+    repair: bool
+    exact: bool
+    pointwise: Literal["numpy", "stan"]
+    stan: Mapping[str, str | PathLike[str]] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    models: tuple[Model | OwnProgram, ...]
+    priors: Priors
+    sampler: Sampler
+    repair: bool
+
+    @classmethod
+    def of(cls, survey: Survey, **options: Unpack[RunOptions]) -> Self:
+        """Check everything that can be checked before the long work."""
+        if unknown := set(options) - set(RunOptions.__annotations__):
+            known = ", ".join(RunOptions.__annotations__)
+            raise InputError(f"Unknown option {unknown.pop()!r}. A run takes: {known}.")
+        if options.get("pointwise", "numpy") not in ("numpy", "stan"):
+            raise InputError("--pointwise must be numpy or stan.")
+        rows = survey.rows
+        priors = choose_priors(options.get("priors"), annual=rows.years is not None)
+        own = [_own(*item, priors, rows) for item in (options.get("stan") or {}).items()]
+        models: tuple[Model | OwnProgram, ...]
+        models = (*choose_models(options.get("models"), priors, rows), *own)
+        if not models:
+            raise InputError("No model was named. Leave out --models to fit them all.")
+        sizes: dict[str, Any] = {
+            k: v for k, v in options.items() if k in ("seed", "chains", "draws")
+        }
+        pointwise, exact = options.get("pointwise") == "stan", bool(options.get("exact"))
+        sampler = Sampler(**sizes, pointwise=pointwise, exact=exact)
+        request = cls(models, priors, sampler, bool(options.get("repair", True)))
+        request._require_feasible(rows)
+        return request
+
+    def _require_feasible(self, rows: Rows) -> None:
+        draws = self.sampler.chains * self.sampler.draws
+        if len(rows.units) < 2:
+            raise InputError(
+                f"The survey has one {rows.unit or 'row'}, and leaving one out needs two or more."
+            )
+        built_in = [model for model in self.models if isinstance(model, Model)]
+        sizes = [sum(np.prod(p.shape(rows)) for p in model.parameters) for model in built_in]
+        if max(sizes, default=0) * draws > MOST_VALUES:
+            raise InputError(
+                f"The draws of one model would exceed {MOST_VALUES:,} numbers. Use fewer groups, "
+                "plots, predictors or --draws."
+            )
+        emitting = [m.name for m in self.models if self.sampler.pointwise or m not in built_in]
+        if emitting and rows.unit is not None:
+            raise InputError(
+                f"{', '.join(emitting)}: with --plot the comparison integrates over each plot's "
+                "effect, which Stan's row-wise `loglik` cannot do. Leave out --plot, or --stan "
+                "and `--pointwise stan`."
+            )
+        if emitting and len(rows) * draws > MOST_EMITTED:
+            raise InputError(
+                f"{', '.join(emitting)}: Stan would write over {MOST_EMITTED:,} pointwise values. "
+                "Use fewer --draws, or leave out --stan and `--pointwise stan`."
+            )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "models": [model.name for model in self.models],
+            "stan": {m.name: m.program.source for m in self.models if isinstance(m, OwnProgram)},
+            "priors": self.priors.as_text(),
+            **asdict(self.sampler),
+            "repair": self.repair,
+        }
+
+    def identity(self, survey: Survey) -> str:
+        """The same for two runs just when they give the same results, wherever their rows lie."""
+        asked = [self.as_json(), survey.digest, asdict(survey.options), __version__]
+        return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+
+
+def _own(name: str, file: str | PathLike[str], priors: Priors, rows: Rows) -> OwnProgram:
+    if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
+        raise InputError(f"Name your model with up to 40 letters, digits and _, not {name!r}.")
+    if name.lower() in (*presets(priors, rows), ENSEMBLE):
+        raise InputError(f"{name!r} is taken by a built-in model. Give your program another name.")
+    return OwnProgram(read_program(Path(file).expanduser(), name), priors)

@@ -1,0 +1,144 @@
+"""Tables that exist only to be drawn: curves, the observed rows and the prior predictive."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tsuga.arrays import Floats, sum_by
+from tsuga.data.rows import GROUP, PLOT, Factor, Rows
+from tsuga.data.survey import Survey
+from tsuga.errors import InputError
+from tsuga.fit.posterior import Fit
+from tsuga.predict.ensemble import Ensemble, Prediction, with_probabilities
+from tsuga.predict.rates import steady_rates
+from tsuga.results import table
+from tsuga.seeds import stream
+from tsuga.stats.counts import QUANTILES
+from tsuga.wording import listing
+
+TREES = 10
+GROUPS_SHOWN = 4  # as columns of panels
+MOST_GROUPS = 30  # when they are named, or share one axis
+MOST_OBSERVED = 300  # rows drawn for one group
+_POINTS = 80
+_BINS = 6
+
+
+def shown_groups(survey: Survey, labels: Sequence[object] | None) -> list[int]:
+    """The named groups, or else those with the most rows, in the survey's order."""
+    if labels is None:
+        most = GROUPS_SHOWN if survey.variables else MOST_GROUPS
+        return sorted(
+            np.argsort(-np.bincount(survey.rows.group.codes), kind="stable")[:most].tolist()
+        )
+    names = list(dict.fromkeys(map(str, np.atleast_1d(np.array(labels, dtype=object)))))
+    if not 1 <= len(names) <= MOST_GROUPS:
+        raise InputError(f"A figure holds 1 to {MOST_GROUPS} groups, not {len(names)}.")
+    for name in names:
+        if name not in survey.groups:
+            raise InputError(
+                f"There is no group {name!r}. The survey has {listing(survey.groups)}."
+            )
+    return [survey.groups.index(name) for name in names]
+
+
+def on_log_scale(survey: Survey, variable: str | None) -> bool:
+    """Whether the models see a positive predictor through its logarithm."""
+    return variable is not None and survey.on_log_scale(variable)
+
+
+def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
+    """The predictor's levels, or values evenly spaced on its axis, and x at each."""
+    if variable is None:
+        return np.zeros(1), np.zeros((1, 0))
+    return survey.grid(variable, _POINTS, log=survey.on_log_scale(variable))
+
+
+def curves(
+    stack: Ensemble[Fit], values: Floats, x: Floats, groups: Sequence[int], trees: int | None
+) -> pd.DataFrame:
+    """The share of `trees` dying in a new plot or, with None, the (annual) probability.
+
+    `group` is a position among `groups`.
+    """
+    size, fitted = len(groups) * len(x), stack.fits[0].rows
+    factors = {GROUP: Factor(np.repeat(groups, len(x)), fitted.group.labels)}
+    if fitted.plot:
+        factors[PLOT] = Factor(np.zeros(size, dtype=np.int64), ())
+    trials = np.full(size, trees or 1)
+    rows = Rows(np.arange(size), trials, 0 * trials, np.tile(x, (len(groups), 1)), factors)
+    found = table(Prediction, stack.deaths(rows) if trees else with_probabilities(stack, rows))
+    group, at = np.divmod(found["line"].to_numpy(), len(x))
+    shares = {
+        end: found[end] / trees if trees else found[f"probability_{end}"] for end in QUANTILES
+    }
+    where = {"model": found["model"], "group": group, "value": values[at]}
+    return pd.DataFrame(where | {"mean": found["mean"] / (trees or 1)} | shares)
+
+
+def observed(survey: Survey, variable: str | None, groups: Sequence[int]) -> pd.DataFrame:
+    """The rows of `groups` that have the predictor. A level or a group is given by position."""
+    rows = survey.rows
+    value = pd.Series(0.0, range(len(rows))) if variable is None else survey.covariates[variable]
+    if isinstance(value.dtype, pd.CategoricalDtype):
+        value = value.cat.codes.where(value.notna())
+    seen = pd.DataFrame(
+        {
+            "group": pd.Index(groups).get_indexer(pd.Index(rows.group.codes)),
+            "value": value.astype(float),
+            "trials": rows.trials,
+            "share": rows.died / rows.trials,
+            "years": rows.exposure,
+        }
+    )
+    return seen[seen["group"] >= 0].dropna().reset_index(drop=True)
+
+
+def near_observed(curves: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
+    """Each group's curves over its own range and a margin: far outside, they dwarf small rates."""
+    values = np.unique(curves["value"])
+    places = seen.assign(at=np.searchsorted(values, seen["value"])).groupby("group")["at"]
+    low, high = (curves["group"].map(end) for end in (places.min(), places.max()))
+    at, margin = np.searchsorted(values, curves["value"]), _POINTS // 20
+    return curves[~((low - margin > at) | (high + margin < at))]
+
+
+def sampled(seen: pd.DataFrame) -> pd.DataFrame:
+    """Every row of a small group, and evenly spaced rows of a crowded one."""
+    by_group = seen.groupby("group")
+    return seen[
+        by_group.cumcount() * MOST_OBSERVED % by_group["value"].transform("size") < MOST_OBSERVED
+    ]
+
+
+def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:
+    """Crude (annual) rates, by level or in bins that hold equal shares of a group's rows."""
+    rank = seen.groupby("group")["value"].rank(pct=True)
+    bins = seen["value"] if discrete else np.ceil(rank * _BINS)
+    cells = seen.assign(bin=bins, value=seen["value"] * seen["trials"]).groupby(["group", "bin"])
+    sums = cells[["trials", "value"]].sum().reset_index("group").reset_index(drop=True)
+    cell, trials = np.asarray(cells.ngroup(), dtype=np.int64), seen["trials"].to_numpy()
+    died = sum_by(cell, trials * seen["share"].to_numpy(), len(sums))
+    rates = steady_rates(cell, trials, seen["years"].to_numpy(), died[:, None])[:, 0]
+    return sums.assign(value=sums["value"] / sums["trials"], share=rates)
+
+
+def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 1000) -> pd.DataFrame:
+    """For each prior draw: the rate in one random row, and the share of sampled trees that die."""
+    seen, parts = fits[0].rows, []
+    enough = 400 if seen.single_trees else 100
+    rows = seen.take(stream(seed, "prior rows").permutation(len(seen))[:enough])
+    # Renumbered, so that only the sampled groups and plots get effects.
+    for name, factor in rows.factors.items():
+        rows = rows.with_factor(name, factor.seen_in(np.ones(len(rows), dtype=bool)))
+    for fit in fits:
+        rng = stream(seed, "prior predictive")
+        draws = fit.model.draw_prior(rows, size, rng)
+        died = fit.model.draw_deaths(draws, rows, rng)
+        rates = fit.model.expected(draws, replace(rows, years=None))
+        rate = rates[np.arange(size) % len(rows), np.arange(size)]
+        share = died.sum(axis=0) / rows.trials.sum()
+        parts.append(pd.DataFrame({"model": fit.name, "rate": rate, "share_dying": share}))
+    return pd.concat(parts, ignore_index=True).assign(observed=seen.died.sum() / seen.trials.sum())

@@ -1,1 +1,0 @@
-"""Whether the answer can be trusted: held-out scores, calibration, evidence and recovery."""

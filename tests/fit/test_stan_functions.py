@@ -1,0 +1,86 @@
+"""Stan's functions, called directly. `row_rng` is held to its distribution in test_programs.py."""
+
+from decimal import Decimal, getcontext
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cmdstanpy import CmdStanModel, disable_logging
+from scipy.special import expit
+
+from tsuga.cmdstan.compiler import executables
+from tsuga.cmdstan.program import read_program
+
+RHO = [0.3, 0.999, 1e-3, 2e-7, 5e-8, 1e-15]  # the last two are past the switch to Stirling's series
+
+
+@pytest.fixture(scope="module")
+def called(make_rows):
+    rows, rng = make_rows(size=12, most=300, timed=True), np.random.default_rng(0)
+    sizes, size_of = np.unique(rows.trials, return_inverse=True)
+    data = {"N": 12, "R": len(RHO), "K": 2, "died": rows.died, "trials": rows.trials}
+    data |= {"eta": rng.normal(-3, 1.5, 12), "years": rows.years, "weight": rng.random(12) * 3}
+    data |= {"sizes_n": len(sizes), "sizes": sizes, "rho": np.array(RHO)[:, None]}
+    data |= {"size_weight": np.bincount(size_of, data["weight"]), "prior": [0.5, 2]}
+    data |= {"hat": rng.normal(size=(12, 2)), "info": rng.exponential(5, (12, 2))}
+    data |= {"mu": np.array([-1, 0.3]), "sig": np.array([0.05, 3])}
+    program = read_program(Path(__file__).with_name("functions.stan"))
+    with disable_logging():
+        fit = CmdStanModel(exe_file=executables([program])[0]).sample(
+            data, chains=1, iter_sampling=1, fixed_param=True, sig_figs=17, show_progress=False
+        )
+    return rows, data, {name: value[0] for name, value in fit.stan_variables().items()}
+
+
+def test_hazards(called):
+    _, data, found = called
+    expected = [-np.log(expit(-data["eta"]) ** data["years"]), np.exp(data["eta"]) * data["years"]]
+    np.testing.assert_allclose(found["hazard"], expected, rtol=1e-9)
+
+
+def test_positive(called):
+    rows, _, found = called
+    assert list(found["dead"]) == [i for i, died in enumerate(rows.died, 1) if died]
+
+
+def test_row_lpmf(called, scipy_loglik):
+    rows, data, found = called
+    expected = [scipy_loglik(data["eta"][:, None], rows, rho)[:, 0] for rho in (None, RHO[0])]
+    np.testing.assert_allclose(found["by_row"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("r", range(len(RHO)))
+def test_log_kernel_keeps_its_digits_at_any_correlation(called, r):
+    """Against the product over the trees, one at a time, in 50 digits."""
+    rows, data, found = called
+    getcontext().prec = 50
+    for family, theta in enumerate([Decimal(0), Decimal(RHO[r]) / (1 - Decimal(RHO[r]))]):
+        total = 0
+        for n, died, hazard, weight in zip(
+            rows.trials, rows.died, found["hazard"][0], data["weight"], strict=True
+        ):
+            q, product = (-Decimal(hazard)).exp(), Decimal(1)
+            for j in range(n):
+                product *= 1 - q + j * theta if j < died else q + (j - int(died)) * theta
+                product /= 1 + j * theta
+            total += weight * float(product.ln())
+        assert found["kernel"][family, r] == pytest.approx(total, abs=1e-5)
+
+
+@pytest.mark.parametrize("k", range(2))
+def test_shrinkage_is_the_normal_posterior(called, k):
+    """Against the joint normal of a mean and its effects, by linear algebra."""
+    _, data, found = called
+    hat, info, mu, sig = data["hat"][:, k], data["info"][:, k], data["mu"][k], data["sig"][k]
+    precision = np.diag([0.25, *info])
+    deviations = np.column_stack([-np.ones(12), np.eye(12)])
+    precision += deviations.T @ deviations / sig**2
+    covariance = np.linalg.inv(precision)
+    mean = covariance @ [0.5 * 0.25, *(info * hat)]
+    assert [found["mean_centres"][k], found["mean_spreads"][k] ** 2] == pytest.approx(
+        [mean[0], covariance[0, 0]]
+    )
+    slope = covariance[1:, 0] / covariance[0, 0]
+    np.testing.assert_allclose(found["centres"][:, k], mean[1:] + slope * (mu - mean[0]))
+    given_mu = np.diag(covariance)[1:] - slope * covariance[1:, 0]
+    np.testing.assert_allclose(found["spreads"][:, k] ** 2, given_mu)
