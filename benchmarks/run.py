@@ -158,9 +158,8 @@ def main():
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("bambi", "nutpie", "arviz", "cmdstanpy")
     )
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}\n"
-    )
+    machine = f"{os.cpu_count()} cores, {platform.machine()}"
+    print(f"{machine}, Python {platform.python_version()}, {libraries}\n")
     print("| Work | Tool | Seconds | Peak MB | Least ESS / R-hat / divergences | Time ratio |")
     print("|---|---|--:|--:|---|--:|")
     with tempfile.TemporaryDirectory() as folder:

@@ -4,15 +4,19 @@ import argparse
 import re
 import shlex
 import subprocess
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from scipy.special import expit
 
 import tsuga
 from tsuga.cli.main import COMMANDS, main
+from tsuga.model.priors import Priors
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -58,6 +62,21 @@ def test_the_data_page_runs(tmp_path, monkeypatch):
     run_page("data.md", {})
 
 
+def test_the_term_on_the_architecture_page_can_be_fitted(make_rows, preset, fit_model, mcse):
+    namespace = {"__name__": __name__}
+    run_page("architecture.md", namespace)
+    rows = make_rows(size=6, terms=3, most=5)
+    pooled, ridge = preset("pooled", rows), namespace["Ridge"]("b", (0, 1, 2), None, Priors().scale)
+    model = replace(pooled, terms=(pooled.terms[0], ridge))
+    prior = model.draw_prior(rows, 400_000, np.random.default_rng(0))
+    p = expit(prior["a"] + rows.x @ prior["b"])
+    weight = stats.binom.pmf(rows.died[:, None], rows.trials[:, None], p).prod(axis=0)
+    exact = np.average(prior["b_sig"], weights=weight)
+    own_error = np.linalg.norm((prior["b_sig"] - exact) * weight) / weight.sum()
+    draws = fit_model(model, rows).draws["b_sig"]
+    assert abs(draws.mean() - exact) < 4.5 * np.hypot(mcse(draws), own_error) < 0.1
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_documented(command):
     manual = "".join(page.read_text() for page in PAGES)
@@ -69,7 +88,7 @@ def test_every_option_is_documented(command):
 
 def test_every_public_name_is_documented():
     reference = (ROOT / "docs" / "reference.md").read_text()
-    names = [*tsuga.__all__, *(name for name in vars(tsuga.Study) if not name.startswith("_"))]
+    names = [*tsuga.__all__, *(name for name in dir(tsuga.Study) if not name.startswith("_"))]
     assert [name for name in names if f"`{name}" not in reference] == []
     assert all(getattr(tsuga, name) for name in tsuga.__all__)
 

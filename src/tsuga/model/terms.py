@@ -18,10 +18,10 @@ from tsuga.seeds import stream
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Normal coefficients that multiply one column of values: the form in which terms are fitted.
+    """Normal coefficients on columns of values: the form in which terms are fitted.
 
-    Row i gets `values[i]` times the coefficient `level[i]`. If the block is `pooled`, its
-    coefficients have mean zero and an unknown sd, and `prior` is that sd's.
+    Row i gets `values[i, k]` times the coefficient `level[i, k]`, for each k. If the block is
+    `pooled`, its coefficients have mean zero and an unknown sd, and `prior` is that sd's.
     """
 
     values: Floats
@@ -80,7 +80,9 @@ class Term(ABC):
         level, size = np.zeros(len(rows), dtype=np.int64), 1
         if by_level and self.factor is not None:
             level, size = rows.factors[self.factor].codes, rows.factors[self.factor].size
-        return [Block(values, level, size, prior, pooled) for values in self._values(rows).T]
+        return [
+            Block(v[:, None], level[:, None], size, prior, pooled) for v in self._values(rows).T
+        ]
 
     def _stack(self, by_column: Sequence[Floats]) -> Floats:
         """Arrays for each column as one, whose axis of columns comes just before the draws."""

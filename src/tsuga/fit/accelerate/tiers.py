@@ -28,12 +28,14 @@ class Layout:
     @classmethod
     def of(cls, blocks: list[Block]) -> Self:
         sizes = np.array([block.size for block in blocks])
-        order = np.argsort(sizes, kind="stable")
+        # A tier is taken as diagonal, which needs one coefficient per row.
+        always_dense = np.array([b.size == 1 or b.values.shape[1] > 1 for b in blocks])
+        order = np.lexsort([sizes, ~always_dense])
         ends = np.cumsum(sizes[order])
         spans = [
             slice(int(end - size), int(end)) for end, size in zip(ends, sizes[order], strict=True)
         ]
-        dense = ends[ends <= _MOST_DENSE + np.sum(sizes == 1)].max(initial=0)
+        dense = ends[ends <= _MOST_DENSE + sizes[always_dense].sum()].max(initial=0)
         return cls(tuple(blocks), tuple(spans[k] for k in np.argsort(order)), int(dense))
 
     @property
@@ -54,7 +56,7 @@ class Layout:
         placed = sorted(zip(self.blocks, self.spans, strict=True), key=lambda pair: pair[1].start)
         values = np.column_stack([block.values for block, _ in placed])
         columns = np.column_stack([block.level + span.start for block, span in placed])
-        starts = np.arange(len(values) + 1) * len(placed)
+        starts = np.arange(len(values) + 1) * values.shape[1]
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(values), self.size))
 
     def prior(self, scales: Floats) -> tuple[Floats, Floats]:
