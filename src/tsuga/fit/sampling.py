@@ -1,5 +1,6 @@
 """Fit many problems at once: prepare, run the chains, check, and try harder where a check fails."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,10 +64,11 @@ def fit_all(
     if runner.local:  # remote workers compile for themselves
         programs = list(dict.fromkeys(map(program_for, problems)))
         executables(programs, runner.jobs, runner.announce)
-        runner.executor.submit(arviz)  # it takes as long to import as the first chains to run
     fits: dict[int, Posterior] = {}
     first = [partial(_prepare, problem, 1) for problem in problems]
     waiting = dict(enumerate(runner.run(f"{stage}: preparing", first)))
+    if runner.local:  # ArviZ takes as long to import as the first chains to run
+        threading.Thread(target=arviz).start()
     doing = "sampling"
     while waiting:
         chains = runner.run_groups(

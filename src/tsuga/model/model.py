@@ -58,10 +58,8 @@ class Model:
         self, draws: Draws, rows: Rows, seed: int | None = None, at_mean: Collection[Term] = ()
     ) -> Floats:
         """The linear predictor. Unseen levels get new effects, except in the terms `at_mean`."""
-        eta = np.zeros((len(rows), count(draws)))
-        for term in self.terms:
-            eta += term.value(draws, rows, None if term in at_mean else seed)
-        return eta
+        parts = [term.value(draws, rows, None if term in at_mean else seed) for term in self.terms]
+        return np.broadcast_to(sum(parts[1:], parts[0]), (len(rows), count(draws)))
 
     def chance(self, draws: Draws, rows: Rows, seed: int | None = None) -> Chance:
         return self.link.chance(self.predictor(draws, rows, seed), rows.years)
@@ -90,7 +88,8 @@ class Model:
         total = np.full(count(draws), weight @ log_choose(rows))
         for block in blocks(len(rows), count(draws)):
             some = rows.take(block)
-            total += weight[block] @ self.log_kernel(self.predictor(draws, some), some, draws)
+            kernel = self.log_kernel(self.predictor(draws, some), some, draws)
+            total += np.einsum("i,ij->j", weight[block], kernel)  # BLAS would start threads
         return total
 
     def score_and_information(self, eta: Floats, rows: Rows, at: Draws) -> tuple[Floats, Floats]:

@@ -29,7 +29,10 @@ def fit_pareto(excess: Floats, length: Ints) -> tuple[Floats, Floats]:
     scaled = excess / quartile[:, None]
     theta = 1 / scaled[:, :1] - (np.sqrt(points / (np.minimum(j, points) - 0.5)) - 1) / 3
 
-    k = np.column_stack([np.log(1 - t[:, None] * scaled).sum(axis=1) for t in theta.T]) / n
+    # 1 - theta x for every theta and x, as one product of matrices.
+    lines = np.stack([np.ones_like(theta), -theta], axis=2)
+    factors = lines @ np.stack([np.ones_like(scaled), scaled], axis=1)
+    k = np.einsum("rjx->rj", np.log(factors, out=factors)) / n
     # At theta = 0 the tail is exponential, and the scale is its mean.
     mean = np.repeat(scaled.sum(axis=1, keepdims=True) / n, len(j), axis=1)
     sigma = np.divide(-k, theta, out=mean, where=np.abs(k) > _EXPONENTIAL)
