@@ -178,12 +178,24 @@ def test_the_tables_of_the_present_format_are_never_read(study, folder):
     assert list(pd.read_csv(folder / "comparison.csv")["model"]) == list(study.comparison["model"])
 
 
-def test_an_edited_comparison_of_format_1_is_refused(tmp_path):
-    folder = Path(shutil.copytree(RELEASED / "format-1" / "run", tmp_path / "run"))
-    table = pd.read_csv(folder / "comparison.csv")
-    table.assign(model=list(table["model"][::-1])).to_csv(folder / "comparison.csv", index=False)
-    with pytest.raises(tsuga.InputError, match=r"comparison\.csv is not the file"):
-        tsuga.load(folder)
+EDITS = {
+    "one column sorted": lambda t: t.assign(weight_stacking=np.roll(t["weight_stacking"], 1)),
+    "names sorted": lambda t: t.assign(model=list(t["model"][::-1])),
+    "rounded": lambda t: t.round(2),
+    "a line lost": lambda t: t[1:],
+    "semicolons": lambda t: t,
+}
+
+
+@pytest.mark.parametrize("version", ["format-1", "format-1-interactions"])
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_comparison_of_format_1_is_computed_again(tmp_path, version, edit):
+    folder = Path(shutil.copytree(RELEASED / version / "run", tmp_path / "run"))
+    before, file = tsuga.load(folder).comparison, folder / "comparison.csv"
+    EDITS[edit](pd.read_csv(file)).to_csv(file, index=False, sep=",;"[edit == "semicolons"])
+    columns = ["model", "elpd_loo", "se_diff", "waic", "dic", "weight_stacking"]
+    after = tsuga.load(folder).comparison
+    pd.testing.assert_frame_equal(after[columns], before[columns], rtol=0, atol=0.01)
 
 
 @pytest.mark.parametrize("damage", ["edited", "cut", "swapped", "emptied", "deleted"])

@@ -1,12 +1,13 @@
 """The migration of a run saved in format 1, whose results were kept only in its CSV tables.
 
 Those may since have been sorted or saved again, so their order is restored and they are held
-against each other and against the draws. Effects and group rates are computed afresh.
+against each other and against the draws. A comparison that fails this is computed afresh, and so
+always are effects and group rates.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import MISSING, fields
+from contextlib import contextmanager, suppress
+from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 from tsuga.cmdstan.program import Program
+from tsuga.compare.comparison import Comparison, compare, deviance_criteria
+from tsuga.compare.loo import UnitScores, plain_loo, psis_scores
 from tsuga.data.contrasts import contrasts
 from tsuga.data.format1 import load_format_1
 from tsuga.data.rows import Rows
@@ -29,11 +32,13 @@ from tsuga.record.record import Provenance, Record
 from tsuga.record.request import Request
 from tsuga.results import ENSEMBLE, Result
 from tsuga.spreadsheet import read_csv
+from tsuga.stats.totals import differences
+from tsuga.stats.weights import stacking_weights
 from tsuga.study.saved_draws import read_fit
 
 _TEXT = ("model", "plot", "parameter", "warning")
 # Tables with many lines for each model, and the column that orders those.
-_BY_MODEL = {"pointwise": "line", "predictions": "line", "pit": "pit", "rootogram": "died"}
+_BY_MODEL = {"predictions": "line", "pit": "pit", "rootogram": "died"}
 _BEST_FIRST = {"comparison": "elpd_loo", "cv": "elpd", "evidence": "log_evidence"}
 
 
@@ -45,14 +50,24 @@ def migrate(folder: Path, manifest: Mapping[str, Any]) -> Record:
     request = Request(
         tuple(known[n] for n in manifest["models"]), priors, sampler, manifest["repair"]
     )
-    fits = {m.name: _fit(folder, m, survey.rows, manifest["fits"][m.name]) for m in request.models}
+    fits = {
+        model.name: _fit(folder, model, survey.rows, sampler, manifest["fits"][model.name])
+        for model in request.models
+    }
     results: dict[str, Any] = {"groups": (), "effects": ()}
-    for name in set(manifest["tables"]) & set(KINDS) - set(results):
+    for name in set(manifest["tables"]) & set(KINDS) - {*results, "comparison"}:
         with _naming(f"{name}.csv"):
             results[name] = _results(name, _table(folder, name, fits))
+    with _naming("pointwise.csv"):
+        scores = {own.model: own for own in results["pointwise"]}
+        first = survey.rows.line[survey.rows.units.first]
+        if not all(np.array_equal(scores[name].line, first) for name in fits):
+            raise ValueError("it has lost or gained lines")
+    results["comparison"] = _saved_comparison(folder, fits, scores)
+    if not results["comparison"]:
+        results |= _compared_afresh(fits, scores, sampler.seed)
     provenance = Provenance(manifest["run_id"], manifest["versions"], manifest["timings"])
     record = Record(survey, request, fits, Findings(**results), provenance)
-    _require_consistent(record)
     return record.with_findings(
         groups=tuple(map(group_rates, record.built_in)),
         effects=effects(record.built_in, record.weights(record.built_in), contrasts(survey)),
@@ -64,14 +79,19 @@ def _naming(file: str) -> Iterator[None]:
     try:
         yield
     except (OSError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(f"{file} is not the file that was saved ({error})") from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{file} is not the file that was saved ({cause})") from error
 
 
-def _fit(folder: Path, model: Model | OwnProgram, rows: Rows, saved: dict[str, Any]) -> Posterior:
+def _fit(
+    folder: Path, model: Model | OwnProgram, rows: Rows, sampler: Sampler, saved: dict[str, Any]
+) -> Posterior:
     keys = ("attempts", "sampler_rows", "approximation_error", "stan_version")
     history = History(**{key: saved[key] for key in keys}, program="not recorded")
     with _naming(f"draws/{model.name}.nc"):
         fit = read_fit(folder, model, rows, None, history)
+        if fit.n_draws < sampler.chains * sampler.draws:
+            raise ValueError("it has lost draws")
         if isinstance(fit, Fit):
             loglik = fit.model.total_loglik(fit.draws, rows)
         else:
@@ -84,6 +104,10 @@ def _fit(folder: Path, model: Model | OwnProgram, rows: Rows, saved: dict[str, A
 def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFrame:
     """In its original order, and with the columns that format 1 lacked."""
     table = read_csv(folder / f"{name}.csv", text=_TEXT).fillna({"warning": ""})
+    rows = next(iter(fits.values())).rows
+    if name == "pointwise":  # plots come in the order of their labels, not of their lines
+        place = pd.Index(rows.line[rows.units.first]).get_indexer(pd.Index(table["line"]))
+        table = table.iloc[np.argsort(place, kind="stable")]
     if "model" in table and len(table):
         order = [*fits, ENSEMBLE]
         table = table.iloc[np.argsort([order.index(m) for m in table["model"]], kind="stable")]
@@ -95,7 +119,6 @@ def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFra
         ebfmi = [fits[model].convergence.ebfmi_min for model in table["model"]]
         table = table.assign(treedepth_hits=np.nan, ebfmi_min=ebfmi)
     if name == "calibration":  # with plots, one row stood for each
-        rows = next(iter(fits.values())).rows
         table = table.assign(rows=len(rows.units))
         if rows.single_trees:
             table[["coverage", "coverage_expected", "coverage_p", "zeros_p"]] = np.nan
@@ -105,7 +128,7 @@ def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFra
 def _results(name: str, table: pd.DataFrame) -> tuple[Result, ...]:
     kind = KINDS[name]
     columns = [f.name for f in fields(kind) if f.default is MISSING or f.name in table]
-    if name not in (*_BY_MODEL, "parameters"):
+    if name not in (*_BY_MODEL, "pointwise", "parameters"):
         return tuple(kind(*line) for line in table[columns].itertuples(index=False))
     results = []
     for model, lines in table.groupby("model", sort=False):
@@ -115,19 +138,30 @@ def _results(name: str, table: pd.DataFrame) -> tuple[Result, ...]:
     return tuple(results)
 
 
-def _require_consistent(record: Record) -> None:
-    comparison, totals = record.findings.comparison, {}
-    with _naming("pointwise.csv"):
-        for scores in record.findings.pointwise:
-            totals[scores.model] = scores.elpd_loo.sum()
-            if len(scores.line) != len(record.survey.rows.units):
-                raise ValueError("it has lost or gained lines")
-    with _naming("comparison.csv"):
-        if sorted(line.model for line in comparison) != sorted(record.fits):
-            raise ValueError("it has lost or gained lines")
-        for line in comparison:
-            deviance = record.fits[line.model].stats["deviance"].mean()
-            gap = totals[line.model] - max(totals.values())
-            listed = line.mean_deviance, line.elpd_loo, line.elpd_diff
-            if not np.allclose(listed, [deviance, totals[line.model], gap], rtol=1e-6, atol=1e-3):
-                raise ValueError(f"it disagrees with pointwise.csv or draws/{line.model}.nc")
+def _saved_comparison(
+    folder: Path, fits: Mapping[str, Posterior], scores: Mapping[str, UnitScores]
+) -> tuple[Result, ...]:
+    """Empty unless comparison.csv still agrees with the draws and the pointwise scores."""
+    elpd = np.column_stack([scores[name].elpd_loo for name in fits])
+    deviance = [fit.stats["deviance"].mean() for fit in fits.values()]
+    expected = deviance, elpd.sum(axis=0), *differences(elpd), stacking_weights(elpd)
+    columns = ["mean_deviance", "elpd_loo", "elpd_diff", "se_diff", "weight_stacking"]
+    with suppress(OSError, LookupError, TypeError, ValueError):
+        table = _table(folder, "comparison", fits)
+        listed = table.set_index("model").loc[list(fits), columns].to_numpy(float).T
+        if np.allclose(listed, expected, rtol=1e-8, atol=1e-4, equal_nan=True):
+            return _results("comparison", table)
+    return ()
+
+
+def _compared_afresh(
+    fits: Mapping[str, Posterior], scores: Mapping[str, UnitScores], seed: int
+) -> dict[str, tuple[Comparison, ...] | tuple[UnitScores, ...]]:
+    """From the draws. Only the scores of refits, whose draws were not saved, are taken on trust."""
+    loos = []
+    for name, fit in fits.items():
+        loo, saved = plain_loo(fit, psis_scores(fit, np.arange(len(fit.rows)))), scores[name]
+        elpd = np.where(saved.method == "psis", loo.scores.elpd_loo, saved.elpd_loo)
+        loos.append(replace(loo, scores=replace(saved, elpd_loo=elpd)))
+    comparison = compare(loos, [deviance_criteria(fit) for fit in fits.values()], seed)
+    return {"comparison": comparison, "pointwise": tuple(loo.scores for loo in loos)}
