@@ -38,6 +38,8 @@ def _as_keyword(option: re.Match[str]) -> str:
     keyword = _KEYWORDS.get(name, name)
     if not value:
         return f"`{keyword}=True`" if keyword in _SWITCHES else f"`{keyword}=`"
+    if keyword == "by":
+        return f"`tsuga.run_by(..., by={value!r})`"
     if keyword in ("where", "stan"):
         key, _, value = value.partition("=")
         return f"`{keyword}={{{key!r}: {value!r}}}`"

@@ -62,6 +62,55 @@ def test_further_codes_may_be_words_and_may_be_labels(plots):
     assert list(dropped.reason) == ["missing dbh", "missing year", "missing died"]
 
 
+@pytest.mark.parametrize("code", [-32768, 65535, -3.4e38])
+def test_a_code_in_half_of_the_rows(rng, code):
+    x = np.where(np.arange(120) % 2, code, rng.normal(1100, 100, 120))
+    assert stops(pd.DataFrame({"n": 9, "died": 1, "x": x}), **X)
+    assert not stops(pd.DataFrame({"n": 9, "died": 1, "x": np.where(x == code, 0, x)}), **X)
+
+
+def test_a_code_of_zero_spares_the_rows_with_no_deaths(rng):
+    table = pd.DataFrame({"n": 9, "died": np.arange(120) % 3, "x": rng.normal(1100, 100, 120)})
+    table.loc[1, "x"] = 0
+    with pytest.raises(InputError, match="`na='x=0'`"):
+        read_survey(table, **X)
+    with pytest.raises(InputError, match="every row in which 'died' is 0"):
+        read_survey(table, na=0, **X)
+    assert list(read_survey(table, na="X=0", **X).account.dropped.line) == [3]
+
+
+@pytest.mark.parametrize("word", ["Total", "All", "Gesamt", None])
+@pytest.mark.parametrize("plots", [3, 30])
+def test_subtotals_in_a_column_that_is_not_used(rng, word, plots):
+    parts = []
+    for year in range(2000, 2010):
+        n = rng.integers(5, 30, plots)
+        died, names = rng.binomial(n, 0.2), [f"p{k}" for k in range(plots)]
+        columns = {"site": [*names, word], "n": [*n, n.sum()], "died": [*died, died.sum()]}
+        parts.append(pd.DataFrame({"year": year, **columns}))
+    table = pd.concat(parts, ignore_index=True)
+    assert read_survey(table, predictor="none").rows.trials.sum() == table["n"].sum() / 2
+
+
+@pytest.mark.parametrize(
+    ("tag", "time", "censuses"),
+    [
+        ("TreeUID", "year", [2000, 2005, 2010]),
+        ("arbre", "annee", [2000, 2005, 2010]),
+        ("unique_id", "measurement", [1, 2, 3]),
+    ],
+)
+def test_a_long_table_under_other_names(rng, tag, time, censuses):
+    dead = (rng.random((200, 3)) < [0, 0.15, 0.15]).cumsum(axis=1) > 0
+    number = np.repeat(np.arange(200), 3)
+    table = trees(dead.ravel(), plot=number // 20, **{tag: number, time: censuses * 200})
+    counted = table.assign(n=1, died=dead.ravel().astype(int)).drop(columns="status")
+    with pytest.raises(InputError, match=f"each '{tag}' recurs by '{time}'"):
+        read_survey(table, **TREES)
+    assert stops(counted, group="none", predictor="none")
+    assert not stops(table.assign(status=rng.permutation(table["status"])), **TREES)
+
+
 SKEWED = {
     "lognormal": lambda rng, n: rng.lognormal(3, 1, n).round(1),
     "very skewed": lambda rng, n: rng.lognormal(0, 2.5, n),

@@ -59,7 +59,7 @@ def clean(
     records = counts.join(fields)
     if "repeats" not in options.allow:
         refuse_copies(table)
-        if options.status is not None:
+        if (counts["trials"] == 1).all():
             refuse_long_table(usable.take(~lost), counts["died"][~lost] == 1, options)
     if "after-death" not in options.allow:
         for _, values in covariates.items():
@@ -79,14 +79,14 @@ def _refuse_outliers(
 ) -> None:
     # Where the trees at risk are given, the other count cannot exceed them.
     if options.trials is not None:
-        refuse_outliers(records["trials"].rename(options.trials), least_spread=10)
+        refuse_outliers(table, records["trials"].rename(options.trials), least_spread=10)
     else:
         for name in options.counts():
-            refuse_outliers(table.numbers(name), least_spread=10)
+            refuse_outliers(table, table.numbers(name), least_spread=10)
     if "interval" in records:
-        refuse_outliers(records["interval"].rename(options.interval))
+        refuse_outliers(table, records["interval"].rename(options.interval))
     for _, values in covariates.select_dtypes("number").items():
-        refuse_outliers(values)
+        refuse_outliers(table, values)
 
 
 def read_fields(table: Table, options: Options) -> pd.DataFrame:

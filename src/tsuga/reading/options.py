@@ -57,7 +57,7 @@ class Options:
     missing: str | None = _option(
         "", "Drop rows that lack a predictor, or keep and flag them.", choices=("drop", "indicator")
     )
-    na: tuple[str, ...] = _option("V1,V2", "Further codes for a missing value.", "values")
+    na: tuple[str, ...] = _option("V1,V2", "Further missing values; COL=V in one column.", "values")
     species: str | None = _option("NAME", "One species, or all to pool them.")
     where: tuple[tuple[str, tuple[str, ...]], ...] = _option(
         "COL=V1,V2", "Keep only the rows that have one of these values in the column.", "conditions"

@@ -6,7 +6,7 @@ import pandas as pd
 from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Code
-from tsuga.reading.labels import fold, matches
+from tsuga.reading.labels import fold, label, matches
 from tsuga.reading.options import ALL_OTHERS, Options
 from tsuga.reading.table import Table
 from tsuga.wording import count, lines, listing, refuse_cells
@@ -14,6 +14,7 @@ from tsuga.wording import count, lines, listing, refuse_cells
 
 def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
     """Columns `trials`, `died` and, where a row cannot be used, the `reason`."""
+    _refuse_zero_as_a_code(table, options)
     if options.status is not None:
         return _from_status(table.labels(options.status), options)
     names = {"died": options.died, "survived": options.survived, "trials": options.trials}
@@ -33,6 +34,16 @@ def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[C
     ]
     died = part if "died" in given else trials - part
     return pd.DataFrame({"trials": trials, "died": died, "reason": first_reason(reasons)}), ()
+
+
+def _refuse_zero_as_a_code(table: Table, options: Options) -> None:
+    """Dropping the rows in which no tree died, or none survived, would bias mortality."""
+    for name in (options.died, options.survived, options.status):
+        if name is not None and "0" in map(label, table.na) and table.holds(name, ["0"]):
+            raise InputError(
+                f"`--na 0` would also drop every row in which {name!r} is 0, and so bias "
+                "mortality. Name the column in which 0 is a missing value, as in `--na COLUMN=0`."
+            )
 
 
 def read_count(table: Table, name: str) -> pd.Series:

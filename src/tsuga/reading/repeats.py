@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.errors import InputError
-from tsuga.reading.labels import in_order
+from tsuga.reading.labels import in_order, label
 from tsuga.reading.options import Options
 from tsuga.reading.species import species_columns
 from tsuga.reading.table import Table, name_key
@@ -18,9 +18,10 @@ _TREE = re.compile(
 )
 _PLACE = re.compile(r"plot|quad|site|stand(?!ing)|subp|transect|block|county")
 _TIME = re.compile(
-    r"^(year|date)|(year|yr|census|date|visit|survey|time|period|occasion|month|week)"
-    r"(id|no|nr|num(ber)?)?$"
+    r"^(year|date)|(year|yr|census|date|visit|survey|time|period|occasion|month|week"
+    r"|meas(urement)?|inventory|cycle)(id|no|nr|num(ber)?)?$"
 )
+_YEAR = re.compile(r"(19|20)\d\d([-/.]\d\d?){0,2}")
 
 
 def refuse_copies(table: Table) -> None:
@@ -59,14 +60,17 @@ def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
     Trees recur in both. But only in the first do the dead stay dead in later rows, or does no
     tree die in its first row.
     """
-    for tree, census, names in _histories(table, options):
+    for tree, census, names, guessed in _histories(table, options):
         order = np.lexsort((census, tree))
         died, line = dead.to_numpy(dtype=bool)[order], dead.index[order]
         later = np.diff(tree[order], prepend=-1) == 0
         after_death = later & np.roll(died, 1)
-        if after_death.any() and died[after_death].mean() > (1 + died.mean()) / 2:
+        # A column that is only guessed to name the trees needs a sign far beyond chance.
+        chance = 1e-6 if guessed else 1
+        stay_dead = after_death.any() and died[after_death].mean() > (1 + died.mean()) / 2
+        if stay_dead and died.mean() ** died[after_death].sum() <= chance:
             sign = f"trees die a second time on {lines(sorted(line[after_death & died]))}"
-        elif options.interval is None and _none_die_at_first(died, later):
+        elif options.interval is None and _none_die_at_first(died, later, min(chance, 0.01)):
             sign = f"no tree is dead in its first row, as on {lines(sorted(line[~later]))}"
         else:
             continue
@@ -78,30 +82,40 @@ def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
         )
 
 
-def _none_die_at_first(died: np.ndarray, later: np.ndarray) -> bool:
+def _none_die_at_first(died: np.ndarray, later: np.ndarray, chance: float) -> bool:
     """Whether all deaths fall in later rows, and there are too many for that to be chance."""
-    return not died[~later].any() and bool(later.mean() ** died.sum() < 0.01)
+    return not died[~later].any() and bool(later.mean() ** died.sum() < chance)
 
 
-def _histories(table: Table, options: Options) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
+def _histories(
+    table: Table, options: Options
+) -> Iterator[tuple[np.ndarray, np.ndarray, str, bool]]:
     """Each way to number trees and censuses under which trees recur, once per census."""
-    names = [name for name in table.header if name and name != options.status]
-    times = [name for name in names if _TIME.search(name_key(name)) and name != options.interval]
-    tags = [name for name in names if _TREE.fullmatch(name_key(name))]
-    tags = tags or [name for name in names[:1] if name not in times]
-    if not times or not tags:
-        return
+    outcomes = (options.status, options.interval, *options.counts())
+    names = [name for name in table.header if name and name not in outcomes]
+    times = [name for name in names if _TIME.search(name_key(name)) or _has_years(table[name])]
     # Tags may start afresh in each plot, and a stem may need both its tree's tag and its own.
     places = [name for name in names if _PLACE.search(name_key(name)) or name == options.plot]
     places = [name for name in places if name not in times] + species_columns(table)
-    for key in dict.fromkeys([*((tag, *places) for tag in tags), (*tags, *places)]):
-        tree = _numbered([table[name] for name in key])
+    tags = [name for name in names if _TREE.fullmatch(name_key(name))]
+    guesses = [] if tags else [name for name in names[1:20] if name not in (*times, *places)]
+    tags = tags or [name for name in names[:1] if name not in times]
+    keys = [*((tag,) for tag in (*tags, *guesses)), tuple(tags)]
+    if not times:
+        return
+    place = [pd.Series(_numbered([table[name] for name in places]))] if places else []
+    for key in filter(None, dict.fromkeys(keys)):
+        tree = _numbered([*(table[name] for name in key), *place])
         repeats = len(tree) - tree.max() - 1
         for time in times if repeats >= len(tree) / 5 else ():
             census = in_order(table.labels(time)).cat.codes.to_numpy()
             clashes = pd.DataFrame({"tree": tree, "census": census}).duplicated().sum()
             if clashes <= repeats / 20:
-                yield tree, census, f"each {key[0]!r} recurs by {time!r}"
+                yield tree, census, f"each {key[0]!r} recurs by {time!r}", key[0] in guesses
+
+
+def _has_years(cells: pd.Series) -> bool:
+    return all(_YEAR.fullmatch(label(cell)) for cell in cells.iloc[:: 1 + len(cells) // 50])
 
 
 def _numbered(columns: list[pd.Series]) -> np.ndarray:

@@ -84,12 +84,21 @@ class Table:
             )
         return found
 
+    def codes(self, name: str) -> list[str]:
+        """The column's codes for a missing value: those for every column, and `name=CODE`."""
+        parts = (code.rpartition("=") for code in self.na)
+        return [code for column, _, code in parts if name_key(column) in ("", name_key(name))]
+
     def labels(self, name: str) -> pd.Series:
-        return read_labels(self[name], self.na)
+        return read_labels(self[name], self.codes(name))
+
+    def holds(self, name: str, values: Sequence[str]) -> bool:
+        """Whether any cell is one of `values`, even if they are codes for a missing value."""
+        return bool(read_labels(self[name], ()).isin(values).any())
 
     def parse(self, name: str) -> tuple[pd.Series, pd.Series]:
         """The column's numbers, and its cells that are neither a number nor missing."""
-        return parse_numbers(self[name], self.na, self.decimal, self._file_decimal)
+        return parse_numbers(self[name], self.codes(name), self.decimal, self._file_decimal)
 
     def numbers(self, name: str, remedy: str = "") -> pd.Series:
         numbers, bad = self.parse(name)

@@ -37,10 +37,25 @@ def find_totals(table: Table, options: Options) -> tuple[np.ndarray, pd.Series]:
             sure = called
         elif np.median(misfit) < 0.25 and np.median(trees[called]) > trees[~named].max():
             doubtful |= called
+    sure = sure | _unnamed_subtotals(table, counts, sure)
     # In a long table, a first or last row that sums every count needs no name.
     for end in (0, -1):
         sure[end] |= len(table) > 10 and all(2 * column[end] == column.sum() for column in counts)
     return sure, names[table.cells.index[doubtful & ~sure]]
+
+
+def _unnamed_subtotals(table: Table, counts: list[np.ndarray], known: np.ndarray) -> np.ndarray:
+    """Rows that share a label, in any language or none, and sum their sections in every count."""
+    trees = np.where(known, 0, counts[0])
+    for _, cells in table.cells.items():
+        called = cells.isin(cells.iloc[[trees.argmax()]]).to_numpy() & ~known
+        if 1 < called.sum() <= len(table) / 3 and all(
+            column[called].sum() >= 10  # a few deaths could add up by chance
+            and not _misfit(np.where(called | known, 0, column), column, called).any()
+            for column in counts
+        ):
+            return np.asarray(called)
+    return np.zeros(len(table), dtype=bool)
 
 
 def _misfit(ordinary: np.ndarray, trees: np.ndarray, called: np.ndarray) -> np.ndarray:
@@ -54,6 +69,11 @@ def _misfit(ordinary: np.ndarray, trees: np.ndarray, called: np.ndarray) -> np.n
 def _summary_labels(table: Table, options: Options, largest: int) -> pd.Series:
     """Words such as Total and Mean, in the columns and the rows where people write them."""
     names = [options.group, options.plot, *species_columns(table)]
+    names += [
+        name
+        for name, text in zip(table.header, table.cells.iloc[largest], strict=True)
+        if _is_summary(text, None) and _TOTAL.search(text)
+    ]
     found: dict[Any, str] = {}
     for cells in [table.cells.iloc[:, 0], *(table[name] for name in names if name)]:
         words = [text for text in cells.unique() if _is_summary(text, _TOTAL)]
