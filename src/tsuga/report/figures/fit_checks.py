@@ -69,12 +69,12 @@ def pit(tables: Tables, context: Context) -> p9.ggplot:
     table = shown.place(tables["pit"])
     table[["ecdf", "lower", "upper"]] = table[["ecdf", "lower", "upper"]].sub(table["pit"], axis=0)
     note = (
-        f"A calibrated model's line stays inside the grey band {BAND_LEVEL:.0%} of the time. "
+        f"A calibrated model's line stays inside its own band {BAND_LEVEL:.0%} of the time. "
         "High on the left and low on the right means that its intervals are too narrow."
     )
     return layered(
         p9.ggplot(table, p9.aes("pit")),
-        band(table.drop_duplicates(["panel", "pit"]), ["panel"], fill="#dddddd"),
+        band(table, ["panel", "family"], mapped={"fill": "family"}, alpha=0.15),
         p9.geom_path(p9.aes(y="ecdf", color="family"), size=0.6),
         p9.scale_x_continuous(
             name="Randomised LOO-PIT", breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers

@@ -171,12 +171,15 @@ def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
     return next((values for values in inside if len(values) <= most), [low, high])
 
 
-def band(table: pd.DataFrame, by: list[str], **look: Any) -> p9.geom_polygon:
+def band(
+    table: pd.DataFrame, by: list[str], mapped: dict[str, str] | None = None, **look: Any
+) -> p9.geom_polygon:
     """`lower` to `upper`. Polygons are drawn a panel at a time, which is quicker than ribbons."""
     there, back = table.assign(edge=table["lower"]), table.assign(edge=table["upper"])[::-1]
     outline = pd.concat([back, there], ignore_index=True)  # the wide beta-binomial lies beneath
     outline["outline"] = outline.groupby(by, observed=True).ngroup()
-    return p9.geom_polygon(p9.aes(y="edge", group="outline"), outline, color=None, **look)
+    mapping = p9.aes(y="edge", group="outline", **(mapped or {}))
+    return p9.geom_polygon(mapping, outline, color=None, **look)
 
 
 def share_axis(top: float, root: bool) -> dict[str, Any]:
