@@ -48,8 +48,9 @@ def test_a_failure_drops_the_waiting_work(monkeypatch):
 
 
 def samplers():
-    found = (child.as_dict(["pid", "cmdline"]) for child in psutil.Process().children())
-    return [child["pid"] for child in found if "method=sample" in (child["cmdline"] or [])]
+    found = (process.info for process in psutil.process_iter(["pid", "ppid", "cmdline"]))
+    children = (child for child in found if child["ppid"] == psutil.Process().pid)
+    return [child["pid"] for child in children if "method=sample" in (child["cmdline"] or [])]
 
 
 @pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt])

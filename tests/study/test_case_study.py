@@ -106,7 +106,8 @@ def test_the_verdict_sees_that_small_plots_inflate_the_total_and_its_remedy_work
     mended, years = study.calibration.iloc[0], study.groups
     # At the mean of log(n) the rate is near 17%. Over the years' own trees it is near the observed.
     assert np.average(years["rate"], weights=years["trials"]) == pytest.approx(0.137, abs=0.003)
-    assert mended["deaths_expected"] == pytest.approx(mended["deaths"], rel=0.06)
+    held_out_rate = mended["deaths_expected"] / survey.rows.trials.mean()
+    assert held_out_rate == pytest.approx(0.137, abs=0.003)
     assert mended["deaths_p"] > 0.01
 
 

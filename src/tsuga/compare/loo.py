@@ -17,7 +17,7 @@ from tsuga.stats.psis import Pointwise, k_threshold, score_rows
 MOST_REFITS = 40  # for one model; past this, every model is scored by K-fold
 RELIABLE_ERROR = 0.15  # the Monte Carlo error, in nats, that a repaired value may have
 KEPT_DRAWS = 500  # of each refit, for calibration
-_FEW_UNITS, _DOUBTFUL_K = 3, 0.4
+_FEW_UNITS, _DOUBTFUL_K = 5, 0.4
 
 
 @dataclass(frozen=True, eq=False)
