@@ -48,7 +48,7 @@ def _unnamed_subtotals(table: Table, counts: list[np.ndarray], known: np.ndarray
     """Rows that share a label, in any language or none, and sum their sections in every count."""
     trees = np.where(known, 0, counts[0])
     for _, cells in table.cells.items():
-        called = cells.isin(cells.iloc[[trees.argmax()]]).to_numpy() & ~known
+        called = cells.isin(cells.iloc[[int(trees.argmax())]]).to_numpy() & ~known
         if 1 < called.sum() <= len(table) / 3 and all(
             column[called].sum() >= 10  # a few deaths could add up by chance
             and not _misfit(np.where(called | known, 0, column), column, called).any()
