@@ -20,6 +20,7 @@ from tsuga.fit.jobs import running
 from tsuga.fit.problem import Problem, Sampler
 from tsuga.fit.sampling import fit_and_use
 from tsuga.model.draws import thin
+from tsuga.model.links import Cloglog, Logit
 from tsuga.model.presets import presets
 from tsuga.model.priors import choose_priors
 from tsuga.seeds import stream
@@ -39,9 +40,11 @@ def designs():
     plain = tsuga.simulate(rows=120, groups=4, trees=5)
     full = tsuga.simulate(rows=24, groups=3, trees=5, plots=6, intervals=[0.5, 1, 10])
     options = {"plot": "plot", "interval": "interval", "interval_unit": "years"}
+    timed = tsuga.read_survey(full, **options).rows
     return {
-        "rows": tsuga.read_survey(plain).rows,
-        "plots, intervals": tsuga.read_survey(full, **options).rows,
+        "rows": (tsuga.read_survey(plain).rows, Logit()),
+        "plots, intervals": (timed, Logit()),
+        "the same, cloglog": (timed, Cloglog()),
     }
 
 
@@ -53,8 +56,9 @@ def ranks(truth, rng, fit):
     return (counts + rng.random(len(counts))) / (RANKS + 1)
 
 
-def calibration_p(runner, name, design, replicates):
-    model, work = presets(choose_priors(None, design.years is not None), design)[name], []
+def calibration_p(runner, name, case, replicates):
+    design, link = case
+    model, work = presets(choose_priors(None, design.years is not None), design, link)[name], []
     for replicate in range(replicates):
         rng = stream(replicate, name)
         truth = model.draw_prior(design, 1, rng)
@@ -97,20 +101,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=200)
     replicates, cases, passed = parser.parse_args().replicates, designs(), True
-    print(f"{replicates} replicates a case; p is Bonferroni-corrected over its quantities.\n")
-    print("| Model | " + " | ".join(f"p, {name}" for name in cases) + " |\n|---|--:|--:|")
-    names = list(presets(choose_priors(None, False), cases["rows"]))
+    print(f"{replicates} replicates per case; p is Bonferroni-corrected over its quantities.\n")
+    print("| Model | " + " | ".join(f"p, {name}" for name in cases) + " |\n|---|--:|--:|--:|")
+    names = list(presets(choose_priors(None, False), cases["rows"][0]))
     level = LEVEL / (len(names) * len(cases))
     with running(progress=False) as runner:
         for name in names:
-            ps = [calibration_p(runner, name, design, replicates) for design in cases.values()]
+            ps = [calibration_p(runner, name, case, replicates) for case in cases.values()]
             passed &= min(ps) > level
             print(f"| `{name}` | " + " | ".join(f"{p:.2g}" for p in ps) + " |", flush=True)
         for fault, line in BREAKS.items():
             with broken(line):
                 p = calibration_p(runner, "hierarchical_intercept", cases["rows"], replicates)
             passed &= p < level
-            print(f"| `hierarchical_intercept`, {fault} | {p:.2g} | |", flush=True)
+            print(f"| `hierarchical_intercept`, {fault} | {p:.2g} | | |", flush=True)
     for name, shape in (("hierarchical", {}), ("hierarchical_bb", {}), ("pooled", {"plots": 20})):
         alarms = false_alarms(name, replicates // 2, **shape)
         passed &= alarms <= replicates // 20

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a CSV, TSV, xlsx, Parquet, rds or rda file")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
     add("--models", metavar="A,B", help="default: all that the data can identify")
+    add("--link", choices=("logit", "cloglog"), default="logit", help="odds or hazard ratios")
     add("--priors", metavar="lecture|FILE", help="the lecture's wide priors, or a TOML file")
     add("--seed", metavar="N", type=int, default=1, help="default: 1")
     add("--chains", metavar="N", type=int, default=4, help="default: 4")
@@ -37,6 +38,7 @@ def _options(args: argparse.Namespace) -> "RunOptions":
         raise InputError("--stan takes NAME=FILE, with a different name each time.")
     return {
         "models": args.models,
+        "link": args.link,
         "priors": args.priors,
         "seed": args.seed,
         "chains": args.chains,

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from tsuga.arrays import Floats
+from tsuga.errors import InputError
 
 _LIMIT = 300.0  # on a logit or a log probability; keeps every product of probabilities above zero
 
@@ -35,6 +36,7 @@ class Link(ABC):
 
     name: ClassVar[str]
     code: ClassVar[int]  # in stan/include/likelihood.stan
+    measure: ClassVar[str]  # of dying: what exp(slope) multiplies
 
     @abstractmethod
     def hazard(self, eta: Floats) -> Floats: ...
@@ -52,6 +54,7 @@ class Logit(Link):
 
     name = "logit"
     code = 1
+    measure = "odds"
 
     def hazard(self, eta: Floats) -> Floats:
         odds = np.exp(eta)
@@ -71,6 +74,14 @@ class Cloglog(Link):
 
     name = "cloglog"
     code = 2
+    measure = "hazard"
 
     def hazard(self, eta: Floats) -> Floats:
         return np.exp(eta)
+
+
+def choose_link(name: str) -> Link:
+    links = {link.name: link for link in (Logit(), Cloglog())}
+    if name not in links:
+        raise InputError(f"There is no link {name!r}. Give `--link logit` or `--link cloglog`.")
+    return links[name]

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from tsuga.data.rows import GROUP, PLOT, Rows
 from tsuga.errors import InputError
 from tsuga.model.families import BetaBinomial, Binomial
-from tsuga.model.links import Logit
+from tsuga.model.links import Link, Logit
 from tsuga.model.model import Model
 from tsuga.model.priors import Priors
 from tsuga.model.terms import Fixed, Term, Varying
+
+_LOGIT = Logit()
 
 
 def structures(priors: Priors, rows: Rows) -> dict[str, tuple[Term, Term]]:
@@ -24,11 +26,11 @@ def structures(priors: Priors, rows: Rows) -> dict[str, tuple[Term, Term]]:
     }
 
 
-def presets(priors: Priors, rows: Rows) -> dict[str, Model]:
+def presets(priors: Priors, rows: Rows, link: Link = _LOGIT) -> dict[str, Model]:
     """The eight models for these rows. With plots, each has an intercept per plot."""
     plots = () if rows.plot is None else (Varying("u", None, PLOT, priors.scale),)
     models = (
-        Model(name, family, Logit(), (*(term for term in terms if term.columns != ()), *plots))
+        Model(name, family, link, (*(term for term in terms if term.columns != ()), *plots))
         for family in (Binomial(), BetaBinomial(priors.rho))
         for name, terms in structures(priors, rows).items()
     )
@@ -41,9 +43,11 @@ def split_names(names: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in listed))
 
 
-def choose_models(names: str | Sequence[str] | None, priors: Priors, rows: Rows) -> list[Model]:
+def choose_models(
+    names: str | Sequence[str] | None, priors: Priors, rows: Rows, link: Link = _LOGIT
+) -> list[Model]:
     """The named models, or by default every distinct one that the rows can identify."""
-    known = presets(priors, rows)
+    known = presets(priors, rows, link)
     if names is None:
         chosen: list[Model] = []
         for model in known.values():

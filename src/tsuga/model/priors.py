@@ -77,7 +77,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class Priors:
-    """Every prior of a run, on the logit scale, with slopes per standard deviation."""
+    """Every prior of a run, on the link's scale, with slopes per standard deviation."""
 
     intercept: Prior = Prior("normal", (0, 2.5))
     slope: Prior = Prior("normal", (0, 1))

@@ -1,4 +1,4 @@
-"""The effect of each predictor on the odds of dying, in the predictor's own units."""
+"""The effect of each predictor on the odds or hazard of dying, in the predictor's own units."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from tsuga.stats.counts import interval
 
 @dataclass(frozen=True)
 class Effect(Result):
-    """An odds ratio in the average group."""
+    """An odds ratio, or under the cloglog link a hazard ratio, in the average group."""
 
     model: str
     variable: str
@@ -39,6 +39,6 @@ def effects(fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast]) ->
     draws[ENSEMBLE] = mixture_draws(list(draws.values()), weights)
     return tuple(
         Effect(name, contrast.variable, contrast.wording, *np.exp(ends.clip(-700, 700)).tolist())
-        for name, log_odds in draws.items()
-        for contrast, ends in zip(wanted, np.transpose([*interval(log_odds).values()]), strict=True)
+        for name, logs in draws.items()
+        for contrast, ends in zip(wanted, np.transpose([*interval(logs).values()]), strict=True)
     )

@@ -16,6 +16,7 @@ from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.problem import OwnProgram, Sampler
+from tsuga.model.links import Link, Logit, choose_link
 from tsuga.model.model import Model
 from tsuga.model.presets import choose_models, presets
 from tsuga.model.priors import PriorChoice, Priors, choose_priors
@@ -30,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     """The keywords of `run` that decide its result."""
 
     models: str | Sequence[str] | None
+    link: Literal["logit", "cloglog"]
     priors: PriorChoice
     seed: int
     chains: int
@@ -55,11 +57,11 @@ class Request:
             raise InputError(f"Unknown option {unknown.pop()!r}. A run takes: {known}.")
         if options.get("pointwise", "numpy") not in ("numpy", "stan"):
             raise InputError("--pointwise must be numpy or stan.")
-        rows = survey.rows
+        rows, link = survey.rows, choose_link(options.get("link", "logit"))
         priors = choose_priors(options.get("priors"), annual=rows.years is not None)
         own = [_own(*item, priors, rows) for item in (options.get("stan") or {}).items()]
         models: tuple[Model | OwnProgram, ...]
-        models = (*choose_models(options.get("models"), priors, rows), *own)
+        models = (*choose_models(options.get("models"), priors, rows, link), *own)
         if not models:
             raise InputError("No model was named. Leave out --models to fit them all.")
         sizes: dict[str, Any] = {
@@ -70,6 +72,11 @@ class Request:
         request = cls(models, priors, sampler, bool(options.get("repair", True)))
         request._require_feasible(rows)
         return request
+
+    @property
+    def link(self) -> Link:
+        """That of the built-in models, which all share one."""
+        return next((model.link for model in self.models if isinstance(model, Model)), Logit())
 
     def _require_feasible(self, rows: Rows) -> None:
         draws = self.sampler.chains * self.sampler.draws
@@ -101,6 +108,7 @@ class Request:
         return {
             "models": [model.name for model in self.models],
             "stan": {m.name: m.program.source for m in self.models if isinstance(m, OwnProgram)},
+            "link": self.link.name,
             "priors": self.priors.as_text(),
             **asdict(self.sampler),
             "repair": self.repair,

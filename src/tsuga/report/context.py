@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import pandas as pd
 
 from tsuga.compare.splits import FOLDS
+from tsuga.model.links import Link, Logit
 from tsuga.record.record import Record
 from tsuga.stats.psis import k_threshold
 
@@ -34,6 +35,7 @@ class Context:
     families: Mapping[str, str]  # of every model, in the order asked for
     structures: Mapping[str, str]  # of the built-in models; twins share one
     k_threshold: float
+    link: Link
 
     @classmethod
     def of(cls, record: Record) -> Self:
@@ -58,7 +60,13 @@ class Context:
             families={name: fit.family for name, fit in record.fits.items()},
             structures={fit.name: fit.model.structure for fit in record.built_in},
             k_threshold=k_threshold(sampler.chains * sampler.draws),
+            link=record.request.link,
         )
+
+    @property
+    def measure(self) -> str:
+        """What an effect multiplies. Unlike odds, hazards have one ratio over any time."""
+        return "annual odds" if self.annual and self.link == Logit() else self.link.measure
 
     @property
     def rate(self) -> str:

@@ -99,10 +99,11 @@ def display_tables(record: Record) -> dict[str, DisplayTable]:
     counts = {"model": ("Best model", ""), "group": (record.survey.options.group or "Group", "")}
     counts |= {"trials": ("Trees", ",.0f"), "died": ("Died", ",.0f")}
     counts |= {"observed": ("Observed", ".2%"), **_interval("Expected", ".2%")}
+    ratio = f"{record.request.link.measure.capitalize()} ratio"
     wanted: dict[str, tuple[pd.DataFrame, Columns]] = {
         "comparison": (comparison, _COMPARISON),
         "criteria": (comparison, _CRITERIA),
-        "effects": (effects, {"change": ("Change", ""), **_interval("Odds ratio", ",.3g")}),
+        "effects": (effects, {"change": ("Change", ""), **_interval(ratio, ",.3g")}),
         "groups": (groups[groups["model"].isin(best)], counts),
         "calibration": (tables["calibration"], _CALIBRATION),
         "sampling": (comparison, _SAMPLING),

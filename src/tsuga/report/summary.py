@@ -58,9 +58,10 @@ def run_summary(record: Record) -> str:
     context, sampler = Context.of(record), record.request.sampler
     comparison = record.findings.table("comparison").drop(columns="warning")
     priors = "; ".join(f"{name} ~ {text}" for name, text in record.request.priors.as_text().items())
+    scale = f"{context.link.name} of {context.rate}"
     parts = [
         _wrap(record.survey.describe()),
-        _wrap(f"Priors (logit of {context.rate}, slopes per standard deviation): {priors}"),
+        _wrap(f"Priors ({scale}, slopes per standard deviation): {priors}"),
         f"Prediction, by {context.scoring} (higher elpd is better)\n"
         + show(comparison, _PREDICTIVE),
         f"Other criteria (lower is better) and weights\n{show(comparison, _CRITERIA)}\n"

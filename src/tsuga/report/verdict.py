@@ -92,7 +92,6 @@ def headline_effects(findings: Findings) -> list[Effect]:
 def _effects(findings: Findings, context: Context) -> list[str]:
     sentences, effects = [], headline_effects(findings)
     tied = {line.model for line in findings.comparison if line.tied}
-    odds = "annual odds" if context.annual else "odds"
     for effect in effects[:_MOST_EFFECTS]:
         doubt = ", which includes no effect" if effect.open_ended else ""
         others = (e for e in findings.effects if e.change == effect.change and e.model in tied)
@@ -100,8 +99,8 @@ def _effects(findings: Findings, context: Context) -> list[str]:
             verb = "excludes" if effect.open_ended else "includes"
             doubt += f"; the interval of {listing(dissent, 2)} {verb} no effect"
         sentences.append(
-            f"{effect.change} multiplies the {odds} of dying by {effect.median:.3g} (90% interval "
-            f"{effect.lower:.3g} to {effect.upper:.3g} under {effect.model}{doubt})."
+            f"{effect.change} multiplies the {context.measure} of dying by {effect.median:.3g} "
+            f"(90% interval {effect.lower:.3g} to {effect.upper:.3g} under {effect.model}{doubt})."
         )
     if len(effects) > _MOST_EFFECTS:
         sentences.append(f"effects.csv has {count(len(effects) - _MOST_EFFECTS, 'more effect')}.")

@@ -161,7 +161,8 @@ def _study(runner: Runner, survey: Survey, request: Request, folder: Path, repor
 def _line(record: Record) -> dict[str, object]:
     rows, comparison, verdict = record.survey.rows, record.findings.comparison, judge(record)
     effects = [
-        f"{effect.change}: odds x {effect.median:.3g} ({effect.lower:.3g} to {effect.upper:.3g})"
+        f"{effect.change}: {record.request.link.measure} x {effect.median:.3g} "
+        f"({effect.lower:.3g} to {effect.upper:.3g})"
         for effect in headline_effects(record.findings)
     ]
     return {

@@ -37,7 +37,7 @@ class Tables:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Each predictor's odds ratio, with its interval, by model and for the ensemble."""
+        """Each predictor's odds or hazard ratio and its interval, by model and for the ensemble."""
         return self._table("effects")
 
     @property

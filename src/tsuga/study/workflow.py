@@ -48,6 +48,8 @@ def run(
         From `read_survey`.
     models : str or list of str, optional
         By default, every distinct model that the survey can identify.
+    link : {"logit", "cloglog"}
+        "cloglog" models the log of the hazard, so that effects are hazard ratios.
     priors : str, path or dict, optional
         "lecture", a TOML file, or a mapping such as ``{"slope": "normal(0, 0.5)"}``.
     seed, chains, draws : int

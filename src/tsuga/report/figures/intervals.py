@@ -21,7 +21,7 @@ from tsuga.theme import GREY
 _MOST_PANELS = 4  # of effects; with more, only the best model's are drawn
 _MOST_ROWS = 60  # that can each have a label
 _MOST_GROUPS = 200
-_FARTHEST = 1e6  # odds ratio
+_FARTHEST = 1e6  # ratio
 _BAR = p9.aes(x="lower", xend="upper", yend="row")
 _ESTIMATE = p9.aes("median", "row", color="family", fill="family")
 
@@ -48,14 +48,13 @@ def effects(tables: Tables, context: Context) -> p9.ggplot:
         layout = [label_axis(labels(table["change"], 48)), p9.labs(y="")]
         height = 0.8 + 0.18 * len(table)
         notes.append(f"Under {shown.labels[0]}: {len(table)} of {changes} effects.")
-    odds = "annual odds" if context.annual else "odds"
     return layered(
         p9.ggplot(table, _ESTIMATE),
         p9.geom_vline(xintercept=1, color=GREY, linetype="dashed", size=0.4),
         p9.geom_segment(_BAR, size=0.7),
         *family_points(),
         p9.scale_x_log10(
-            name=f"Factor on the {odds} of dying (log scale)",
+            name=f"Factor on the {context.measure} of dying (log scale)",
             breaks=lambda ends: ticks(ends[0], ends[1], 4 if changes == 3 else 5, log=True),
             minor_breaks=[],
             labels=numbers,
