@@ -50,7 +50,7 @@ def test_an_effect_is_a_hazard_ratio(folder, glm, mcse):
 def test_a_saved_run_predicts_over_another_interval(folder, glm):
     new = pd.DataFrame({"dry": [0, 1], "days": 90})
     expected = glm.get_prediction([[1, 0], [1, 1]], offset=np.log(new["days"] / 365.25))
-    found = tsuga.load(folder).predict(new, models="pooled")["probability"]
+    found = tsuga.load(folder).predict(new).query("model == 'pooled'")["probability"]
     assert (np.abs(found - expected.predicted_mean) < 0.25 * expected.se_mean).all()
 
 

@@ -43,9 +43,10 @@ def attach_negative_codes(argv: Sequence[str]) -> list[str]:
 def data_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options given, as keywords for `read_survey`."""
     given = {name: value for name in SPECS if (value := getattr(args, name, None)) is not None}
-    if "where" in given:
-        given["where"] = _conditions(given["where"])
-    return given
+    return {
+        name: _conditions(name, value) if SPECS[name].kind == "conditions" else value
+        for name, value in given.items()
+    }
 
 
 def _values(text: str) -> list[str]:
@@ -53,11 +54,11 @@ def _values(text: str) -> list[str]:
     return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) or [""]
 
 
-def _conditions(texts: list[str]) -> dict[str, list[str]]:
+def _conditions(name: str, texts: list[str]) -> dict[str, list[str]]:
     where: dict[str, list[str]] = {}
     for text in texts:
         column, equals, values = text.partition("=")
         if not equals or column.endswith(("!", "<", ">")):
-            raise InputError(f"--where takes COL=V1,V2, the values to keep, not {text!r}.")
+            raise InputError(f"{flag(name)} takes {SPECS[name].metavar}, not {text!r}.")
         where.setdefault(column.strip(), []).extend(_values(values))
     return where

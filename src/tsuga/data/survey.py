@@ -22,8 +22,9 @@ from tsuga.errors import InputError
 from tsuga.reading.account import Account
 from tsuga.reading.cleaning import Cleaned
 from tsuga.reading.files import Source
-from tsuga.reading.labels import in_order, timeline
+from tsuga.reading.labels import in_order, matches, timeline
 from tsuga.reading.options import Options
+from tsuga.reading.table import find_name
 from tsuga.wording import count, listing
 
 
@@ -276,6 +277,7 @@ def assemble(
 ) -> Survey:
     """Number the groups and plots of clean rows, and learn the encoding of their predictors."""
     records, covariates = _ordered(cleaned.records), _ordered(cleaned.covariates)
+    covariates = _with_references_first(covariates, options)
     limits.refuse_above(limits.TREES, records["trials"].sum(), "trees", "Split the file.")
     labels = {GROUP: ("all",)} | {
         name: tuple(records[name].cat.categories) for name in (GROUP, PLOT) if name in records
@@ -299,6 +301,28 @@ def _range(variable: Variable) -> str:
     size, span = np.floor(np.log10([max(map(abs, ends)), variable.high - variable.low]))
     digits = max(3, int(size - span) + 2)
     return " to ".join(f"{float(f'{end:.{digits}g}'):,.15g}" for end in ends)
+
+
+def _with_references_first(covariates: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Each contrast is against a category's first level."""
+    covariates = covariates.copy(deep=False)
+    for asked, wanted in options.reference:
+        name = find_name(asked, list(covariates.columns))
+        if name is None or covariates[name].dtype != "category":
+            raise InputError(
+                f"--reference names {asked!r}, which is not a predictor with categories. "
+                f"Make it one with `--predictor 'C({name or asked})'`."
+            )
+        levels = covariates[name].cat.categories
+        chosen = matches(pd.Series(levels, dtype="category"), wanted, options.spellings).to_numpy()
+        if len(wanted) != 1 or chosen.sum() != 1:
+            raise InputError(
+                f"--reference needs one of the levels of {name!r} in the rows used "
+                f"({listing(levels, 20)}), not {listing(wanted)}."
+            )
+        order = [*levels[chosen], *levels[~chosen]]
+        covariates[name] = covariates[name].cat.reorder_categories(order)
+    return covariates
 
 
 def _ordered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -54,6 +54,9 @@ class Options:
     predictor: tuple[str, ...] = _option(
         "TERM", "A column, a term such as 'log(dbh)', or none (default: tot_annual_pp).", "terms"
     )
+    reference: tuple[tuple[str, tuple[str, ...]], ...] = _option(
+        "COL=LEVEL", "The level that a category's other levels are compared with.", "conditions"
+    )
     missing: str | None = _option(
         "", "Drop rows that lack a predictor, or keep and flag them.", choices=("drop", "indicator")
     )
@@ -140,7 +143,7 @@ def _convert(name: str, value: Any) -> Any:
         return bool(value)
     if spec.kind == "conditions":
         if not isinstance(value, Mapping):
-            raise InputError("--where maps a column to its values, as in {'site': ['A', 'B']}.")
+            raise InputError(f"{flag(name)} takes a dict of columns, as in {{'site': 'A'}}.")
         return tuple((str(column), _texts(values)) for column, values in value.items())
     if name in ("na", "allow") and isinstance(value, str):
         value = value.split(",")  # as messages suggest them
