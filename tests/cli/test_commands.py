@@ -79,7 +79,12 @@ def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, stop):
     samplers = []
     while not samplers and process.poll() is None:
         time.sleep(0.2)
-        samplers = [c for c in process.children() if "method=sample" in c.as_dict()["cmdline"]]
+        samplers = [
+            child
+            for child in psutil.process_iter(["ppid", "cmdline"])
+            if child.info["ppid"] == process.pid
+            and "method=sample" in (child.info["cmdline"] or [])
+        ]
     process.send_signal(stop)
     errors = process.communicate(timeout=60)[1].decode()
     assert process.returncode == 130
@@ -111,3 +116,13 @@ def test_help_imports_nothing_heavy(arguments):
 def test_the_bundled_survey_is_what_simulate_writes(here):
     main(["simulate", "--out", "again.csv", "--seed", "1"])
     assert (here / "again.csv").read_bytes() == tsuga.simulated_survey().read_bytes()
+
+
+def test_a_run_is_saved_though_nothing_reads_its_summary(tmp_path):
+    tsuga.simulate(rows=30, groups=2).to_csv(tmp_path / "plots.csv", index=False)
+    words = "-m tsuga run plots.csv --models pooled --no-report --out run"
+    with subprocess.Popen(
+        [sys.executable, *words.split()], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+    assert list(tsuga.load(tmp_path / "run").fits) == ["pooled"]

@@ -3,7 +3,7 @@
 import argparse
 
 from tsuga.cli.data_options import add_data_options, data_options
-from tsuga.cli.shared import add_saved_run, save_again, workers
+from tsuga.cli.shared import add_saved_run, save_again, show_before_saving, workers
 from tsuga.reading.options import READING
 
 
@@ -34,5 +34,5 @@ def execute(args: argparse.Namespace) -> None:
             models=args.models,
             **where,
         )
-    print(cv_summary(table, study.record), flush=True)
+    show_before_saving(cv_summary(table, study.record))
     save_again(study, args)

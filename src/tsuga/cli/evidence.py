@@ -2,7 +2,7 @@
 
 import argparse
 
-from tsuga.cli.shared import add_saved_run, save_again, workers
+from tsuga.cli.shared import add_saved_run, save_again, show_before_saving, workers
 
 add_arguments = add_saved_run
 
@@ -14,5 +14,5 @@ def execute(args: argparse.Namespace) -> None:
     study = load(args.folder)
     with workers(args) as where:
         table = study.bayes_factors(models=args.models, **where)
-    print(evidence_summary(table, study.record), flush=True)
+    show_before_saving(evidence_summary(table, study.record))
     save_again(study, args)

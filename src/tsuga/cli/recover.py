@@ -2,7 +2,7 @@
 
 import argparse
 
-from tsuga.cli.shared import add_saved_run, save_again, workers
+from tsuga.cli.shared import add_saved_run, save_again, show_before_saving, workers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,5 +19,5 @@ def execute(args: argparse.Namespace) -> None:
     study = load(args.folder)
     with workers(args) as where:
         table = study.recover(surveys=args.surveys, scale=args.scale, models=args.models, **where)
-    print(recovery_summary(table, study.record), flush=True)
+    show_before_saving(recovery_summary(table, study.record))
     save_again(study, args)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsuga.cli.data_options import add_data_options, data_options
-from tsuga.cli.shared import add_worker_options, workers
+from tsuga.cli.shared import add_worker_options, show_before_saving, workers
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
     require_writable(place(args.out))
     with workers(args) as where:
         study = run(survey, **where, **_options(args))
-    print(study.summary(), flush=True)
+    show_before_saving(study.summary())
     study.save(args.out, not args.no_report)
     print(f"\nSaved in {args.out}" + ("" if args.no_report else "; open report.html there."))
     return 0

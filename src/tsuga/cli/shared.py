@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,6 +37,12 @@ def workers(args: argparse.Namespace) -> Iterator["Where"]:
 
     with cluster(args.scheduler) as (executor, threads):
         yield {"jobs": args.jobs or threads, "executor": executor}
+
+
+def show_before_saving(summary: str) -> None:
+    """A reader that stops early, as `head` does, must not cost the results."""
+    with suppress(BrokenPipeError):
+        print(summary, flush=True)
 
 
 def save_again(study: "Study", args: argparse.Namespace) -> None:
