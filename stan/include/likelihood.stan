@@ -68,8 +68,10 @@ real log_kernel(int family, vector hazard, vector shares, data vector weight, da
     real kappa = 1 / shares[1] - 1;
     vector[size(dead)] alpha = -kappa * expm1(-hazard[dead]);
     vector[size(living)] beta = kappa * exp(-hazard[living]);
+    // At a great hazard beta underflows, so the log of its first factor is written out.
     total = log_rising(alpha, died[dead], weight[dead], kappa)
-            + log_rising(beta, alive[living], weight[living], kappa)
+            + dot_product(weight[living], log(kappa) - hazard[living])
+            + log_rising(beta + 1, alive[living] - 1, weight[living], kappa)
             - log_rising(rep_vector(kappa, size(sizes)), sizes, size_weight, kappa);
   }
   return total;

@@ -32,6 +32,8 @@ generated quantities {
     }
     for (i in 1:N) by_row[family, i] = row_lpmf(died[i] | trials[i], family, hazard[1, i], rho[1]);
   }
+  real great_hazard = log_kernel(2, rep_vector(1000, N), rho[1], weight, n_died, n_alive, dead,
+                                 positive(survived), sizes, size_weight);
   matrix[N, K] centres = centre(hat, info, mu, sig);
   matrix[N, K] spreads = spread(info, sig);
   vector[K] mean_centres = mean_centre(hat, info, sig, prior);

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cmdstanpy import CmdStanModel, disable_logging
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 from tsuga.cmdstan.compiler import executables
 from tsuga.cmdstan.program import read_program
@@ -65,6 +65,14 @@ def test_log_kernel_keeps_its_digits_at_any_correlation(called, r):
                 product /= 1 + j * theta
             total += weight * float(product.ln())
         assert found["kernel"][family, r] == pytest.approx(total, abs=1e-5)
+
+
+def test_log_kernel_is_finite_where_the_chance_of_surviving_underflows(called):
+    rows, data, found = called
+    kappa, alive = 1 / RHO[0] - 1, rows.trials - rows.died
+    by_row = gammaln(kappa + rows.died) - gammaln(kappa + rows.trials)
+    by_row += np.where(alive > 0, np.log(kappa) - 1000 + gammaln(alive.clip(1)), 0)
+    assert found["great_hazard"] == pytest.approx(data["weight"] @ by_row, rel=1e-10)
 
 
 @pytest.mark.parametrize("k", range(2))
