@@ -12,6 +12,14 @@ TREES_A_ROW = 100_000
 TREES = 1_000_000_000  # sums of trees must fit Stan's 32-bit integers
 DESIGN_COLUMNS = 50
 TERM_LENGTH = 300
+FORMULAS = 20
+FORMULA_LENGTH = 1_000
+ALL_COLUMNS = 400  # of all a run's formulas together
+KNOTS = 100
+SMOOTH_COLUMNS = 150
+VARYING = 20  # intercepts and slopes of one formula that vary by a factor
+CORRELATED = 6
+UNIT_EFFECTS = 300  # that belong to one held-out unit alone
 YEARS = 200  # low enough to catch days given as years
 
 

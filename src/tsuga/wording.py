@@ -1,6 +1,7 @@
 """Phrases shared by messages and notes. Each stays short however much it has to list."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Container, Iterable
 from difflib import get_close_matches
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -18,6 +19,14 @@ def count(number: float, noun: str) -> str:
 def listing(items: Collection[object], most: int = 6) -> str:
     shown = ", ".join(str(item)[:80] for item in islice(items, most))
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def identifier(text: str, taken: Container[str]) -> str:
+    """A name that files and xarray can hold, and that is not among those `taken`."""
+    name = re.sub(r"\W+", "_", text).strip("_")[:60]
+    while name in taken:
+        name += "_"
+    return name
 
 
 def lines(numbers: Collection[int]) -> str:

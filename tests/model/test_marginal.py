@@ -27,7 +27,7 @@ def test_plot_effects_are_integrated(make_rows, preset, scipy_loglik, rho, sd, s
         {"rho": np.full(4000, rho)} if rho else {}
     )
     model = preset("pooled_bb" if rho else "pooled", rows)
-    ours = np.concatenate(list(unit_logliks(model, draws, rows.in_unseen_units(), seed=0)))
+    ours = np.concatenate(list(unit_logliks(model, draws, rows.held_out, seed=0)))
     for plot in range(8):
         own, s = rows.take(rows.plot.codes == plot), 400 * plot
         eta = draws["a"][s] + own.x @ draws["b"][:, s]

@@ -117,7 +117,7 @@ class HeldOut:
                 chosen = _resample(equal, self._simulations, rng)
                 sources.append(_Source(refit.fit, rows, shared, None, chosen))
         if len(index):
-            rows = self.rows.take(index).in_unseen_units()
+            rows = self.rows.held_out.take(index)
             weights = psis_weights(np.concatenate(list(fit.logliks(rows, self.seed))))
             chosen = _resample(weights, self._simulations, rng)
             sources.append(_Source(fit, rows, index, weights, chosen))

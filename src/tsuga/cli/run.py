@@ -17,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a CSV, TSV, xlsx, Parquet, rds or rda file")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
     add("--models", metavar="A,B", help="default: all that the data can identify")
+    add(
+        "--family",
+        choices=("binomial", "beta-binomial", "disturbance"),
+        action="append",
+        help="default: the first two. Repeatable",
+    )
     add("--link", choices=("logit", "cloglog"), default="logit", help="odds or hazard ratios")
     add("--priors", metavar="lecture|FILE", help="the lecture's wide priors, or a TOML file")
     add("--seed", metavar="N", type=int, default=1, help="default: 1")
@@ -24,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--draws", metavar="N", type=int, default=1000, help="kept per chain (default: 1000)")
     add("--no-report", action="store_true", help="skip the figures and report.html")
     add("--no-repair", action="store_true", help="plain PSIS, even where Pareto k is high")
+    add("--no-extend", action="store_true", help="fit no further model when a check fails")
     add("--exact", action="store_true", help="sample on every row, not on a few weighted ones")
     add("--pointwise", choices=("numpy", "stan"), default="numpy", help="who scores the rows")
     add("--stan", metavar="NAME=FILE", action="append", default=[], help="add your own program")
@@ -38,12 +45,14 @@ def _options(args: argparse.Namespace) -> "RunOptions":
         raise InputError("--stan takes NAME=FILE, with a different name each time.")
     return {
         "models": args.models,
+        "family": args.family,
         "link": args.link,
         "priors": args.priors,
         "seed": args.seed,
         "chains": args.chains,
         "draws": args.draws,
         "repair": not args.no_repair,
+        "extend": not args.no_extend,
         "exact": args.exact,
         "pointwise": args.pointwise,
         "stan": programs,

@@ -49,7 +49,7 @@ def marginal_likelihood(fit: Fit, seed: int) -> Bridge:
     def log_density(points: Floats) -> Floats:
         draws, total = coordinates.backward(points.T)
         total += fit.model.log_prior(draws)
-        for block in unit_logliks(fit.model, draws, fit.rows.in_unseen_units(), seed):
+        for block in unit_logliks(fit.model, draws, fit.rows.held_out, seed):
             total += block.sum(axis=0)
         return total
 

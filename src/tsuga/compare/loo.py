@@ -86,7 +86,7 @@ class Loo:
 
 def psis_scores(fit: Posterior, index: Ints) -> Pointwise:
     """Of the whole units whose rows are `index`."""
-    rows = fit.rows.take(index).in_unseen_units()
+    rows = fit.rows.held_out.take(index)
     lines, parts = rows.line[rows.units.first], []
     for block in fit.logliks(rows, seed=0):
         by_chain = block.reshape(len(block), fit.chains, -1)
@@ -120,7 +120,7 @@ def score_unit(fit: Posterior, rows: Rows, index: Ints, seed: int, again: Poster
     repair, so this bridges to the full posterior; where the two do not overlap, each constant is
     found on its own.
     """
-    (full,) = fit.logliks(fit.rows.take(index).in_unseen_units(), seed)
+    (full,) = fit.logliks(fit.rows.held_out.take(index), seed)
     (without,) = again.logliks(rows, seed)
     best = bridge(full.reshape(fit.chains, -1), without.reshape(again.chains, -1))
     if best.error > RELIABLE_ERROR and isinstance(fit, Fit) and isinstance(again, Fit):

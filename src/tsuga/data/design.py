@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,8 +15,10 @@ from tsuga.data.transforms import ALIAS, Transform
 from tsuga.errors import InputError
 from tsuga.wording import listing, refuse_cells
 
-Kind = Literal["numeric", "contrast", "basis", "missing"]
+Kind = Literal["numeric", "contrast", "basis", "smooth", "missing"]
 Product: TypeAlias = tuple[tuple[int, int], ...]  # pairs of a transform and one of its columns
+
+_LEARNT = ("centres", "knots", "constants")
 
 
 @dataclass(frozen=True)
@@ -52,31 +54,44 @@ class Design:
     formula: Formula
     variables: tuple[Variable, ...]
     transforms: tuple[Transform, ...]
-    products: tuple[Product, ...]  # one per column, but for the indicators of gaps, which come last
+    products: tuple[Product, ...]  # one per column; empty for the indicator of a gap
     columns: tuple[Column, ...]
     uses: Bools  # (columns, variables)
     lower: Floats  # (columns, columns): [j, k] is the coefficient of column k on column j
+    predictors: int  # how many of the first columns come from --predictor
+
+    @property
+    def indicators(self) -> Bools:
+        """Which columns mark a missing value."""
+        return np.array([column.kind == "missing" for column in self.columns], dtype=bool)
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns' names, numbered where two formulas encode one term in different ways."""
+        names = [column.name for column in self.columns]
+        copies = [names[:k].count(name) for k, name in enumerate(names)]
+        return [f"{name} #{n + 1}" if n else name for name, n in zip(names, copies, strict=True)]
 
     @property
     def may_lack(self) -> frozenset[str]:
         """The variables that have an indicator of being missing."""
-        flagged = self.uses[len(self.products) :].any(axis=0)
+        flagged = self.uses[self.indicators].any(axis=0)
         return frozenset(self.variables[index].name for index in np.flatnonzero(flagged))
 
     @property
     def scaling(self) -> dict[str, dict[str, Any]]:
         """How to rebuild each column by hand, as JSON. docs/predictors.md gives the recipe."""
         scaling: dict[str, dict[str, Any]] = {}
+        keys = self.keys
         for k, column in enumerate(self.columns):
-            below = np.flatnonzero(self.lower[:, k])
-            lower = {self.columns[j].name: float(self.lower[j, k]) for j in below}
-            scaling[column.name] = {"mean": column.mean, "sd": column.sd, "lower_order": lower}
-        for column, product in zip(self.columns, self.products, strict=False):
-            for transform in (self.transforms[index] for index, _ in product):
-                fields = asdict(transform)
-                if learnt := {f: fields[f] for f in ("centres", "knots", "constants") if fields[f]}:
+            lower = {keys[j]: float(self.lower[j, k]) for j in np.flatnonzero(self.lower[:, k])}
+            scaling[keys[k]] = {"mean": column.mean, "sd": column.sd, "lower_order": lower}
+            for index, number in self.products[k]:
+                transform = self.transforms[index]
+                fields = {} if transform.is_smooth and number else vars(transform)
+                if learnt := {f: fields[f] for f in _LEARNT if fields.get(f)}:
                     name = factor_name(transform.code, self.variables)
-                    scaling[column.name].setdefault("factors", {})[name] = learnt
+                    scaling[keys[k]].setdefault("factors", {})[name] = learnt
         return scaling
 
     def variable(self, name: str) -> Variable:
@@ -122,7 +137,7 @@ class Design:
         means: Floats = np.array([column.mean for column in self.columns])
         sds: Floats = np.array([column.sd for column in self.columns])
         with np.errstate(all="ignore"):  # the caller looks for what is not finite
-            centred = fill_gaps(raw, absent @ self.uses.T, means) - means
+            centred = fill_gaps(raw, absent @ self.uses.T, means, self.indicators) - means
             if self.lower.any():
                 centred = centred - centred @ self.lower
             return centred / sds
@@ -155,10 +170,42 @@ def multiply(factors: Sequence[Floats], products: Sequence[Product], values: Flo
     return raw
 
 
-def fill_gaps(raw: Floats, lacks: Bools, means: Floats) -> Floats:
-    """Put each column's mean where its variable is missing, and append the indicators."""
-    n = raw.shape[1]
-    return np.hstack([np.where(lacks[:, :n], means[:n], raw), lacks[:, n:]])
+def fill_gaps(raw: Floats, lacks: Bools, means: Floats, indicators: Bools) -> Floats:
+    """Put each column's mean where its variable is missing, and set the indicators."""
+    return np.where(indicators, lacks, np.where(lacks, means, raw))
+
+
+def join_designs(designs: Sequence[Design]) -> tuple[Design, list[tuple[int, ...]]]:
+    """One design with each distinct column of them all, and the places of each one's columns."""
+    transforms = list(dict.fromkeys(t for design in designs for t in design.transforms))
+    found: dict[object, int] = {}
+    sources: dict[int, tuple[int, int]] = {}
+    places = []
+    for d, design in enumerate(designs):
+        own = []
+        for k, column in enumerate(design.columns):
+            below = frozenset(design.columns[j].name for j in np.flatnonzero(design.lower[:, k]))
+            own.append(found.setdefault((column.name, below), len(found)))
+            sources.setdefault(own[-1], (d, k))
+        places.append(tuple(own))
+    limits.refuse_above(limits.ALL_COLUMNS, len(found), "columns in all", "Use fewer formulas.")
+    lower, products = np.zeros((len(found), len(found))), []
+    uses = np.zeros((len(found), len(designs[0].variables)), dtype=bool)
+    for at, (d, k) in sources.items():
+        lower[places[d], at], uses[at] = designs[d].lower[:, k], designs[d].uses[k]
+        own_transforms = designs[d].transforms
+        products.append(
+            tuple((transforms.index(own_transforms[t]), i) for t, i in designs[d].products[k])
+        )
+    joined = replace(
+        designs[0],
+        transforms=tuple(transforms),
+        products=tuple(products),
+        columns=tuple(designs[d].columns[k] for d, k in sources.values()),
+        uses=uses,
+        lower=lower,
+    )
+    return joined, places
 
 
 def factor_name(code: str, variables: tuple[Variable, ...]) -> str:

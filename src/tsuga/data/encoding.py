@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,37 +25,63 @@ from tsuga.data.design import (
     refuse_undefined,
 )
 from tsuga.data.formula import Formula
-from tsuga.data.transforms import ALIAS, CURVES, PlaceKnots, Transform, learn_transform, place_knots
+from tsuga.data.transforms import ALIAS, PlaceKnots, Transform, learn_transform, place_knots
 from tsuga.errors import InputError
 
-_FEWER = "Use fewer terms or levels; a category with many levels can be the --group."
+_FEWER = "Use fewer terms or levels. A category with many levels can be the --group, or (1 | COL)."
+
+Terms: TypeAlias = tuple[tuple[str, ...], ...]  # the codes of each term's factors
 
 
 def fit_design(
     formula: Formula, covariates: pd.DataFrame, place: PlaceKnots = place_knots
 ) -> Design:
-    """Learn the encoding from rows indexed by line."""
+    """Learn the encoding of --predictor from rows indexed by line."""
+    return fit_parts(formula, [expand(formula)], covariates, place)[0]
+
+
+def fit_parts(
+    formula: Formula,
+    parts: Sequence[Terms],
+    covariates: pd.DataFrame,
+    place: PlaceKnots = place_knots,
+) -> list[Design]:
+    """A design for each list of terms, all with the variables of `formula`."""
     variables = tuple(_variable(covariates[name]) for name in formula.variables)
     values = as_values(covariates, variables)
-    spread = _spread_over_gaps(values)
-    terms = _expand(formula)
+    spread, absent = _spread_over_gaps(values), np.isnan(values)
+    unscaled = [_unscaled(formula, terms, variables, spread, absent, place) for terms in parts]
+    return [_standardise(design, covariates, spread, absent) for design in unscaled]
+
+
+def _unscaled(
+    formula: Formula,
+    terms: Terms,
+    variables: tuple[Variable, ...],
+    spread: Floats,
+    absent: Bools,
+    place: PlaceKnots,
+) -> Design:
     codes = list(dict.fromkeys(code for term in terms for code in term))
     transforms = tuple(_transform(code, variables, spread, place) for code in codes)
     widths = [transform(spread[:1]).shape[1] for transform in transforms]
     products = _products([[codes.index(code) for code in t] for t in terms], transforms, widths)
     columns = [_column(product, transforms, variables) for product in products]
     used = [[v for t, _ in product for v in transforms[t].variables] for product in products]
-    for shared in _gap_patterns(np.isnan(values)):
+    for shared in _gap_patterns(absent & np.isin(range(len(variables)), [*itertools.chain(*used)])):
         name = ", ".join(variables[index].name for index in shared)
         columns.append(Column(f"missing({name})", 0, 1, variables[shared[0]].name, "missing"))
         used.append(shared)
-    limits.refuse_above(limits.DESIGN_COLUMNS, len(columns), "predictor columns", _FEWER)
+        products += ((),)
+    slopes = sum(column.kind != "smooth" for column in columns)
+    limits.refuse_above(limits.DESIGN_COLUMNS, slopes, "predictor columns", _FEWER)
     uses = np.zeros((len(columns), len(variables)), dtype=bool)
     for row, indices in zip(uses, used, strict=True):
         row[indices] = True
     lower = np.zeros((len(columns), len(columns)))
-    unscaled = Design(formula, variables, transforms, products, tuple(columns), uses, lower)
-    return _standardise(unscaled, covariates, spread, np.isnan(values))
+    return Design(
+        formula, variables, transforms, products, tuple(columns), uses, lower, len(columns)
+    )
 
 
 def _variable(column: pd.Series) -> Variable:
@@ -63,7 +90,7 @@ def _variable(column: pd.Series) -> Variable:
         state = "missing" if seen.empty else f"constant ({seen.iloc[0]})"
         raise InputError(
             f"The predictor {name!r} is {state} in all rows used, so it has no slope. "
-            "Choose another, or give `--predictor none`."
+            "Choose another, leave it out of --formula, or give `--predictor none`."
         )
     if pd.api.types.is_numeric_dtype(seen):
         return Variable(name, (), float(seen.min()), float(seen.max()), float(seen.median()))
@@ -92,14 +119,14 @@ def _gap_patterns(absent: Bools) -> list[list[int]]:
     return list(patterns.values())
 
 
-def _expand(formula: Formula) -> list[list[str]]:
-    """The codes of each term's factors, with main effects before interactions."""
+def expand(formula: Formula) -> Terms:
+    """The terms of --predictor, with main effects before interactions."""
     if all(map(ALIAS.fullmatch, formula.code)):  # spares the import
-        return [[code] for code in dict.fromkeys(formula.code)]
+        return tuple((code,) for code in dict.fromkeys(formula.code))
     import formulaic  # type: ignore[import-untyped]
 
     terms = formulaic.Formula(" + ".join(formula.code))
-    return [[factor.expr for factor in term.factors] for term in terms if term.degree]
+    return tuple(tuple(factor.expr for factor in term.factors) for term in terms if term.degree)
 
 
 def _transform(
@@ -155,7 +182,7 @@ def _column(
         name = factor_name(transform.code, variables)
         if transform.levels:
             name += f"[{variables[transform.variables[0]].levels[index]}]"
-        elif transform.code.partition("(")[0] in CURVES:
+        elif transform.is_basis:
             name += f"[{index + 1}]"
         names.append(name)
     first = transforms[product[0][0]]
@@ -163,7 +190,9 @@ def _column(
 
 
 def _kind(product: Product, first: Transform) -> Kind:
-    if len(product) > 1 or first.code.partition("(")[0] in CURVES:
+    if first.is_smooth:
+        return "smooth"
+    if len(product) > 1 or first.is_basis:
         return "basis"
     return "contrast" if first.levels else "numeric"
 
@@ -178,15 +207,17 @@ def _standardise(design: Design, covariates: pd.DataFrame, values: Floats, absen
     factors = [transform(values) for transform in design.transforms]
     raw = multiply(factors, design.products, values)
     lacks = absent @ design.uses.T
-    known = ~lacks
-    known[:, raw.shape[1] :] = True
-    given = known[:, : raw.shape[1]]
-    refuse_undefined(np.isfinite(raw) | ~given, design.columns, covariates)
+    known = ~lacks | design.indicators
+    refuse_undefined(np.isfinite(raw) | lacks, design.columns, covariates)
     with np.errstate(over="ignore", invalid="ignore"):
-        full = fill_gaps(raw, lacks, np.where(given, raw, 0).sum(0) / np.maximum(given.sum(0), 1))
+        usual = np.where(lacks, 0, raw).sum(0) / np.maximum((~lacks).sum(0), 1)
+        full = fill_gaps(raw, lacks, usual, design.indicators)
     means, sds = np.reshape([*map(_moments, design.columns, full.T)], (-1, 2)).T
     lower, columns = np.zeros_like(design.lower), []
     for k, column in enumerate(design.columns):
+        if column.kind == "smooth":  # the sizes of its columns are its penalty
+            columns.append(replace(column, mean=float(means[k])))
+            continue
         own, below = full[:, k] - means[k], _lower_orders(design, k)
         parts = design.products[k] if column.kind == "basis" else ()
         floor = _interaction_floor([factors[t][:, index] for t, index in parts])
@@ -206,7 +237,7 @@ def _standardise(design: Design, covariates: pd.DataFrame, values: Floats, absen
 def _moments(column: Column, values: Floats) -> tuple[float, float]:
     with np.errstate(over="ignore", invalid="ignore"):
         mean, sd = float(values.mean()), float(values.std(ddof=1))
-    if not 1e-12 * abs(mean) < sd < np.inf:
+    if column.kind != "smooth" and not 1e-12 * abs(mean) < sd < np.inf:
         state = "constant in all rows used" if np.isfinite(sd) else "too large to compute with"
         raise InputError(f"The predictor {column.name!r} is {state}. Change it or leave it out.")
     return mean, sd

@@ -17,11 +17,13 @@ import pandas as pd
 
 from tsuga.arrays import Floats
 from tsuga.data import formula as syntax
+from tsuga.data.assembly import assemble
 from tsuga.data.design import Column, Design, as_values
 from tsuga.data.encoding import fit_design
 from tsuga.data.formula import Formula
 from tsuga.data.store import PREFIX, damaged, saved_account, saved_options
-from tsuga.data.survey import Survey, assemble
+from tsuga.data.structures import Plan
+from tsuga.data.survey import Survey
 from tsuga.data.transforms import (
     CURVES,
     Settings,
@@ -54,7 +56,8 @@ def load_format_1(folder: Path) -> Survey:
         columns = {PREFIX + name: name for name in levels}
         covariates = table[list(columns)].rename(columns=columns)
         cleaned = Cleaned(table.drop(columns=list(columns)), covariates, account)
-        survey = assemble(cleaned, formula, options, content["source"], content["simulated"], fit)
+        plan = Plan(formula, () if options.plot is None else (options.plot,))
+        survey = assemble(cleaned, plan, options, content["source"], content["simulated"], fit)
         if survey.digest != content["digest"]:
             raise ValueError("its values are not those that were saved")
         suspect = "survey_dropped.csv"

@@ -36,6 +36,11 @@ def names_in(term: str) -> list[str]:
     return [quoted or bare for quoted, bare in _NAME.findall(term)]
 
 
+def respelled(text: str, spell: Callable[[str], str]) -> str:
+    """The text with each column's name as `spell` gives it."""
+    return _NAME.sub(lambda name: _quote(spell(name[1] or name[2])), text)
+
+
 def term_code(text: str) -> str:
     """Rewrite each factor, and leave the operators and brackets between them as they were typed."""
     root = syntax_tree(text)
@@ -59,7 +64,7 @@ def parse_formula(
     write: Callable[[str], str] = term_code,
 ) -> Formula:
     """`find` and `require` give a column's own name; `require` raises if there is none."""
-    limits.refuse_above(limits.DESIGN_COLUMNS, len(terms), "predictors", "Use fewer.")
+    limits.refuse_above(limits.ALL_COLUMNS, len(terms), "predictors", "Use fewer.")
     aliases: dict[str, str] = {}
 
     def alias(name: str) -> str:
@@ -72,7 +77,7 @@ def parse_formula(
             spelled.append(require(term))
             code.append(alias(spelled[-1]))
             continue
-        spelled.append(_NAME.sub(lambda name: _quote(require(name[1] or name[2])), term))
+        spelled.append(respelled(term, require))
         aliased = _NAME.sub(lambda name: f" {alias(name[1] or name[2])} ", spelled[-1])
         text = " ".join(aliased.replace("^", "**").split())
         try:

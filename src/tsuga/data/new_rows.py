@@ -1,6 +1,6 @@
 """New rows in a survey's terms: plots to predict, or a hold-out set to score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +9,13 @@ import pandas as pd
 from tsuga import limits
 from tsuga.arrays import Bools
 from tsuga.data.design import Design
-from tsuga.data.rows import GROUP, PLOT, Factor, Labels, Rows
+from tsuga.data.factors import after, new_factor
+from tsuga.data.rows import GROUP, PLOT, Factor, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
 from tsuga.reading.cleaning import Cleaned, clean, gaps, read_covariates, read_fields
 from tsuga.reading.files import Source, read_table
-from tsuga.reading.labels import fold, in_order, matches
+from tsuga.reading.labels import matches
 from tsuga.reading.options import Options
 from tsuga.reading.outcomes import read_count
 from tsuga.reading.selection import conditions, select
@@ -36,12 +37,14 @@ class NewRows:
 
 
 def make_rows(
-    records: pd.DataFrame, covariates: pd.DataFrame, design: Design, known: Labels
+    records: pd.DataFrame,
+    covariates: pd.DataFrame,
+    design: Design,
+    factors: Mapping[str, Factor],
+    unit: str | None,
+    nested: tuple[str, ...],
 ) -> Rows:
-    """From frames indexed by line, whose categories begin with each factor's `known` labels."""
-    factors = {name: Factor(np.zeros(len(records), np.int64), known[name]) for name in known}
-    for name in known.keys() & set(records.columns):
-        factors[name] = Factor(np.asarray(records[name].cat.codes, np.int64), known[name])
+    """From frames indexed by line."""
     return Rows(
         line=records.index.to_numpy(np.int64, copy=True),
         trials=records["trials"].to_numpy(np.int64, copy=True),
@@ -49,14 +52,16 @@ def make_rows(
         x=np.ascontiguousarray(design.encode(covariates)),
         factors=factors,
         years=records["years"].to_numpy(np.float64, copy=True) if "years" in records else None,
-        unit=PLOT if PLOT in factors else None,
+        unit=unit,
         columns=tuple(column.name for column in design.columns),
+        nested=nested,
+        predictors=design.predictors,
     ).read_only()
 
 
 def read_new(
     design: Design,
-    fitted: Labels,
+    fitted: Rows,
     source: Source,
     options: Options,
     horizon: float | None,
@@ -65,30 +70,42 @@ def read_new(
 ) -> NewRows:
     """See `Survey.read_new`. `options` are the survey's, with the new file's sheet and encoding."""
     _check_request(options, horizon, trials)
-    table = read_table(source, [*options.columns().values(), *design.formula.variables], options)
+    named = [name for factor in fitted.factors.values() for name in factor.columns]
+    wanted = [*options.columns().values(), *design.formula.variables, *named]
+    table = read_table(source, wanted, options)
     options = _present_columns(table, options, horizon, outcomes)
-    known = [*fitted[GROUP], *(level for v in design.variables for level in v.levels)]
-    table = with_genus(table, options, known)
+    known = [label for key, f in fitted.factors.items() if key != PLOT for label in f.labels]
+    table = with_genus(table, options, known + [x for v in design.variables for x in v.levels])
     numeric = {variable.name: not variable.levels for variable in design.variables}
+    labelled = _factor_columns(table, fitted)
     if outcomes:
-        cleaned = clean(*select(table, options), options, numeric, design.may_lack)
+        cleaned = clean(*select(table, options), options, numeric, design.may_lack, labelled)
     else:
-        cleaned = _to_predict(table, options, numeric, design.may_lack, trials)
+        cleaned = _to_predict(table, options, numeric, design.may_lack, labelled, trials)
     records, covariates = cleaned.records.copy(), cleaned.covariates.copy()
     if horizon is not None:
         records["years"] = float(horizon)
-    if PLOT in fitted and PLOT not in records:
-        records[PLOT] = _own_plots(records.index)
-    labels = dict(fitted)
-    for role in labels.keys() & set(records.columns):
-        records[role] = _after(labels[role], records[role], options.spellings)
-        labels[role] = tuple(records[role].cat.categories)
+    factors, labels = {}, {}
+    for key, factor in fitted.factors.items():
+        factors[key], labels[key] = new_factor(records, key, factor, options.spellings)
     for v in design.variables:
         if v.levels:
-            covariates[v.name] = _after(v.levels, covariates[v.name], options.spellings)
-    rows = make_rows(records, covariates, design, fitted)
+            covariates[v.name] = after(v.levels, covariates[v.name], options.spellings)
+    rows = make_rows(records, covariates, design, factors, fitted.unit, fitted.nested)
     outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
     return NewRows(rows, labels[GROUP], labels.get(PLOT, ()), outside, kept, cleaned.account)
+
+
+def _factor_columns(table: Table, fitted: Rows) -> list[str]:
+    """Those of the formulas' factors. New rows may lack the columns of the held-out unit."""
+    found = []
+    for key, factor in fitted.factors.items():
+        for name in () if key in (GROUP, PLOT) else factor.columns:
+            if key not in fitted.unit_factors:
+                table.require(name, "The models vary by it. Give any new label for a new level.")
+            if table.find(name):
+                found.append(name)
+    return found
 
 
 def _check_request(options: Options, horizon: float | None, trials: int) -> None:
@@ -122,10 +139,15 @@ def _present_columns(
 
 
 def _to_predict(
-    table: Table, options: Options, numeric: dict[str, bool], may_lack: frozenset[str], trials: int
+    table: Table,
+    options: Options,
+    numeric: dict[str, bool],
+    may_lack: frozenset[str],
+    labelled: list[str],
+    trials: int,
 ) -> Cleaned:
-    _refuse_other_populations(table, options)
-    fields = read_fields(table, options)
+    _refuse_other_populations(table, options, labelled)
+    fields = read_fields(table, options, labelled)
     covariates = read_covariates(table, numeric, options.spellings)
     faults = gaps(fields, covariates, options, may_lack)
     if options.trials is not None:
@@ -145,10 +167,11 @@ def _to_predict(
     return Cleaned(fields.assign(trials=trees, died=0), covariates, account)
 
 
-def _refuse_other_populations(table: Table, options: Options) -> None:
+def _refuse_other_populations(table: Table, options: Options, labelled: list[str]) -> None:
+    factors = (options.group, options.plot, *map(table.find, labelled))
     for column, values in conditions(table, options):
         # A fit to some years or plots is there to predict the others, as unseen ones.
-        if column in (options.group, options.plot) and column not in species_columns(table):
+        if column in factors and column not in species_columns(table):
             continue
         labels = table.labels(column)
         refuse_cells(
@@ -156,17 +179,3 @@ def _refuse_other_populations(table: Table, options: Options) -> None:
             f"The survey has only {column} = {listing(values)}, and {table.name} has others",
             "Remove those rows, or remove the column to predict them with this fit all the same.",
         )
-
-
-def _own_plots(index: pd.Index) -> pd.Series:
-    # The leading space keeps these apart from real labels, which are stripped.
-    return pd.Series(" line " + index.astype(str), index=index, dtype="category")
-
-
-def _after(known: Sequence[str], labels: pd.Series, spellings: str | None) -> pd.Series:
-    """The labels as categories: the `known` ones first, in any spelling, then the others."""
-    labels = in_order(labels)
-    if spellings != "keep":
-        spelled = {fold(text): text for text in known}
-        labels = labels.cat.rename_categories(lambda text: spelled.get(fold(text), text))
-    return labels.cat.set_categories(list(dict.fromkeys([*known, *labels.cat.categories])))

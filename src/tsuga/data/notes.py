@@ -1,6 +1,7 @@
 """Caveats about a survey that hold whichever model is fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from tsuga.arrays import Floats
 from tsuga.data.design import Design
 from tsuga.data.rows import Rows
+from tsuga.data.structures import Structure
 from tsuga.reading.account import Account
 from tsuga.reading.options import Options
 from tsuga.wording import count, listing
@@ -25,14 +27,14 @@ def on_reading(rows: Rows, options: Options, account: Account) -> Iterator[str]:
             f"The codes {listing(living, 100)} were read as alive because they are not in --dead. "
             "To drop any that is not, list the living codes with --alive."
         )
-    if rows.single_trees and rows.plot is None:
+    if rows.single_trees and rows.unit is None:
         yield "Every row is one tree, so overdispersion cannot be checked without --plot."
 
 
 def on_groups(rows: Rows, options: Options) -> Iterator[str]:
     group, groups = rows.group.codes, rows.group.labels
     died, trials = np.bincount(group, rows.died), np.bincount(group, rows.trials)
-    if rows.group.size == 1:
+    if rows.group.size == 1 and not options.formula:
         yield "There is one group, so the data say nothing of variation between groups."
     if rows.plot is not None:
         pairs = np.unique(rows.plot.codes * rows.group.size + group)
@@ -57,19 +59,43 @@ def on_groups(rows: Rows, options: Options) -> Iterator[str]:
                 )
 
 
+def on_units(rows: Rows, structures: Sequence[Structure]) -> Iterator[str]:
+    """Where the held-out unit may not be what the user takes it for."""
+    if rows.unit is None or not structures:
+        return
+    unit = rows.factors[rows.unit]
+    for factor in rows.factors.values():
+        if factor.columns[1:][-1:] == unit.columns and factor.size > unit.size:
+            yield (
+                f"One {unit.title} is held out at a time, with every {factor.title} that has its "
+                f"label. If the labels start afresh, give `--unit {factor.title}`."
+            )
+    varying = {effects.factor for each in structures for effects in each.effects}
+    if varying.isdisjoint(rows.unit_factors):
+        yield f"{unit.title} is the held-out unit. To give it effects, add (1 | {unit.title})."
+
+
 def on_effects(
-    rows: Rows, design: Design, covariates: pd.DataFrame, options: Options
+    rows: Rows,
+    design: Design,
+    sets: Sequence[Sequence[int]],
+    covariates: pd.DataFrame,
+    options: Options,
 ) -> Iterator[str]:
-    """The caveats that someone who reads a predictor's effect needs."""
-    if rows.group.size > 1 and design.variables:
-        distinct = covariates.groupby(rows.group.codes).nunique(dropna=False).max()
+    """The caveats that a reader of effects needs. Each of `sets` is one model's columns."""
+    of_presets = covariates.iloc[:, np.flatnonzero(design.uses[: design.predictors].any(axis=0))]
+    if rows.group.size > 1 and of_presets.size:
+        distinct = of_presets.groupby(rows.group.codes).nunique(dropna=False).max()
         for name in distinct.index[distinct == 1]:
             yield (
                 f"{name} is constant within each group, so it is confounded with "
                 f"{options.group}: the unpooled model cannot tell their effects apart."
             )
-    if len(design.columns) > 1:
-        yield from _collinear(np.cov(rows.x.T), design)
+    for columns in map(list, sets):
+        if len(columns) > 1:
+            own = tuple(design.columns[k] for k in columns)
+            part = replace(design, columns=own, uses=design.uses[columns])
+            yield from _collinear(np.cov(rows.x[:, columns].T), part)
     if 0 < rows.died.sum() < rows.trials.sum():
         for _, values in covariates.items():
             if values.dtype == "category" or values.nunique() == 2:

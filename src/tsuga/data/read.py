@@ -3,13 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from tsuga import limits
-from tsuga.data.formula import Formula, names_in, parse_formula
-from tsuga.data.survey import Survey, assemble
+from tsuga.data.assembly import assemble
+from tsuga.data.formula import names_in
+from tsuga.data.structures import Plan, make_plan
+from tsuga.data.survey import Origin, Survey
 from tsuga.errors import InputError
 from tsuga.reading.account import Filter
-from tsuga.reading.cleaning import clean, is_duration
-from tsuga.reading.files import Source, read_table
+from tsuga.reading.cleaning import clean, is_duration, source_column
+from tsuga.reading.files import Files, Source
 from tsuga.reading.labels import in_order, matches, settle_spellings
 from tsuga.reading.options import Options, numpydoc
 from tsuga.reading.outcomes import check_codes_occur, check_one_living_code
@@ -23,7 +27,6 @@ _REMEDIES = {
     "died": f"Name the counts with --died or --survived. {_PER_TREE}",
     "trials": f"Name the trees at risk with --trials. {_PER_TREE}",
     "group": "Name the groups with `--group COL`, or give `--group none`.",
-    "predictor": "Name a predictor with `--predictor TERM`, or give `--predictor none`.",
 }
 
 
@@ -60,13 +63,57 @@ read_survey.__doc__ = (read_survey.__doc__ or "").format(options=numpydoc())
 
 def inspect_survey(source: Source, **options: Any) -> Survey:
     """As `read_survey`, but a bias from dropping incomplete rows is a note and not an error."""
-    table, resolved, formula = _open(source, Options.from_keywords(options))
-    return _build(*select(table, resolved), resolved, formula)
+    return _inspect(_origin(source, options), Options.from_keywords(options))
+
+
+def with_options(survey: Survey, **changes: Any) -> Survey:
+    """The survey of the same table with other keywords, such as formulas. No file is read again."""
+    if survey.origin is None:
+        raise InputError(
+            "A saved run keeps only the columns that it used. Read the file with "
+            "tsuga.read_survey to try other formulas on it."
+        )
+    origin = replace(survey.origin, keywords={**survey.origin.keywords, **changes})
+    options = Options.from_keywords(origin.keywords)
+    return _unbiased(_inspect(origin, replace(options, sheet=survey.options.sheet)))
+
+
+def with_more_formulas(survey: Survey, formula: object, source: Source | None) -> Survey:
+    """The same rows, columns and factors, followed by those of further formulas."""
+    origin = survey.origin if source is None else _origin(source, {})
+    if origin is None:
+        raise InputError(
+            "A saved run keeps only the columns that it used. Give its table again as `data=`."
+        )
+    formulas = survey.options.formula + Options.from_keywords({"formula": formula}).formula
+    wider = _inspect(origin, replace(survey.options, formula=formulas))
+    old, new = survey.rows, wider.rows
+    if lost := sorted(set(old.line.tolist()) - set(new.line.tolist())):
+        raise InputError(
+            f"The new formula cannot use {lines(lost)}, and models are compared only on the same "
+            "rows. Give all the formulas to one run, which drops those rows from every model."
+        )
+    if not old.starts(new):
+        raise InputError(
+            f"{wider.source} does not give the rows of this study. Give the same table."
+        )
+    return wider
+
+
+def _origin(source: Source, keywords: dict[str, Any]) -> Origin:
+    # Later changes to the user's frame must not reach the survey.
+    own = source.copy(deep=False) if isinstance(source, pd.DataFrame) else source
+    return Origin(own, Files(), keywords)
+
+
+def _inspect(origin: Origin, options: Options) -> Survey:
+    table, options, plan = _open(origin, options)
+    return replace(_build(*select(table, options), options, plan), origin=origin)
 
 
 def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | InputError]:
     """One survey for each value of column `by`, or the error that says why there is none."""
-    table, resolved, formula = _open(source, Options.from_keywords(options), by)
+    table, resolved, plan = _open(_origin(source, options), Options.from_keywords(options), by)
     by = table.require(by, "Check --by.")
     table, filters = select(table, resolved)
     if resolved.status is not None:  # a code must be read alike in every survey
@@ -84,7 +131,7 @@ def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | 
         own = replace(resolved, species=value) if is_species else own
         step = Filter(f"{by} is not {value}", len(table) - len(part))
         try:
-            surveys[value] = _unbiased(_build(part, (*filters, step), own, formula))
+            surveys[value] = _unbiased(_build(part, (*filters, step), own, plan))
         except InputError as error:
             surveys[value] = error
     if labels.isna().any():
@@ -93,11 +140,12 @@ def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | 
     return surveys
 
 
-def _open(source: Source, options: Options, *others: str) -> tuple[Table, Options, Formula]:
+def _open(origin: Origin, options: Options, *others: str) -> tuple[Table, Options, Plan]:
     """Read the table, and spell the options' columns and species as it does."""
     wanted = [*options.columns().values(), *dict(options.where), *others, *options.predictor]
-    wanted += [name for term in options.predictor for name in names_in(term)]
-    table = read_table(source, wanted, options)
+    wanted += [name for term in options.predictor + options.formula for name in names_in(term)]
+    wanted += names_in(options.unit or "")
+    table = origin.files.read(origin.source, wanted, options)
     columns = {
         role: table.require(name, _REMEDIES.get(role, f"Check --{role}."))
         for role, name in options.columns().items()
@@ -107,11 +155,15 @@ def _open(source: Source, options: Options, *others: str) -> tuple[Table, Option
         raise InputError(
             f"Column {counts[0]!r} cannot be both of the counts. {_REMEDIES['trials']}"
         )
-    formula = parse_formula(
-        options.predictor, table.find, lambda name: table.require(name, _REMEDIES["predictor"])
+    options = replace(options, **columns)  # type: ignore[arg-type]
+    plan = make_plan(table, options)
+    options = replace(
+        options,
+        where=tuple((table.require(name, "Check --where."), v) for name, v in options.where),
+        predictor=plan.formula.terms,
+        formula=tuple(f"{written.name}={written.text}" for written in plan.written),
+        sheet=table.sheet,
     )
-    where = tuple((table.require(name, "Check --where."), values) for name, values in options.where)
-    options = replace(options, where=where, predictor=formula.terms, sheet=table.sheet, **columns)  # type: ignore[arg-type]
     if options.status is not None:
         check_codes_occur(table.labels(options.status), options)
     if options.interval is not None and options.interval_unit is None:
@@ -121,18 +173,20 @@ def _open(source: Source, options: Options, *others: str) -> tuple[Table, Option
             )
         options = replace(options, interval_unit="days")
     table = with_genus(table, options)
-    return table, resolve_species(table, options), formula
+    return table, resolve_species(table, options), plan
 
 
-def _build(table: Table, filters: tuple[Filter, ...], options: Options, formula: Formula) -> Survey:
-    options = sole_species(table, options, [options.group, *formula.variables])
+def _build(table: Table, filters: tuple[Filter, ...], options: Options, plan: Plan) -> Survey:
+    formula, factors = plan.formula, [name for columns in plan.factors for name in columns]
+    predictors = [source_column(variable, table) for variable in formula.variables]
+    options = sole_species(table, options, [options.group, *predictors, *factors])
     numeric: dict[str, bool | None] = dict.fromkeys(formula.variables)
     numeric |= dict.fromkeys(formula.numeric, True) | dict.fromkeys(formula.categorical, False)
     may_lack = formula.variables if options.missing == "indicator" else ()
-    cleaned = clean(table, filters, options, numeric, may_lack)
+    cleaned = clean(table, filters, options, numeric, may_lack, [*plan.unit, *factors])
     flag = table.find("simulated")
     simulated = flag is not None and matches(table.labels(flag), ("true", "1", "yes"), None).all()
-    return assemble(cleaned, formula, options, table.name, bool(simulated))
+    return assemble(cleaned, plan, options, table.name, bool(simulated))
 
 
 def _unbiased(survey: Survey) -> Survey:

@@ -14,7 +14,8 @@ import pandas as pd
 
 from tsuga.data.design import Column, Design, Variable, as_values
 from tsuga.data.formula import Formula
-from tsuga.data.rows import Factor, Rows
+from tsuga.data.rows import GROUP, PLOT, Factor, Rows
+from tsuga.data.structures import Effects, Structure
 from tsuga.data.survey import Survey
 from tsuga.data.transforms import Transform
 from tsuga.errors import InputError
@@ -36,8 +37,10 @@ def save_survey(survey: Survey, folder: Path) -> None:
         "simulated": survey.simulated,
         "digest": survey.digest,
         "options": asdict(survey.options),
-        "factors": survey.rows.labels,
+        "factors": {name: (f.labels, f.columns) for name, f in survey.rows.factors.items()},
         "unit": survey.rows.unit,
+        "nested": survey.rows.nested,
+        "structures": [asdict(structure) for structure in survey.structures],
         "design": asdict(survey.design),
         "account": vars(account) | {"dropped": account.dropped.to_dict("list")},
     }
@@ -102,6 +105,10 @@ def _table(survey: Survey) -> pd.DataFrame:
         records["group"] = pd.Categorical.from_codes(rows.group.codes, pd.Index(survey.groups))
     if rows.plot is not None:
         records["plot"] = pd.Categorical.from_codes(rows.plot.codes, pd.Index(survey.plots))
+    for name, factor in rows.factors.items():
+        if name not in (GROUP, PLOT):
+            labels = pd.Categorical.from_codes(factor.codes, pd.Index(factor.labels))
+            records[f"factor:{factor.title}"] = labels
     if rows.years is not None:
         records["years"] = rows.years
     return records.join(survey.covariates.add_prefix(PREFIX))
@@ -112,9 +119,11 @@ def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
     labelled = zip(content["factors"].items(), arrays["codes"], strict=True)
     rows = Rows(
         **{name: arrays[name] for name in _ARRAYS if name in arrays},
-        factors={name: Factor(codes, tuple(labels)) for (name, labels), codes in labelled},
+        factors={name: Factor(codes, *_tuples(named)) for (name, named), codes in labelled},
         unit=content["unit"],
         columns=tuple(column.name for column in design.columns),
+        nested=tuple(content["nested"]),
+        predictors=design.predictors,
     ).read_only()
     names = pd.Index(design.formula.variables, dtype=str)
     covariates = pd.DataFrame(arrays["values"], columns=names)
@@ -124,7 +133,11 @@ def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
             covariates[variable.name] = pd.Categorical.from_codes(codes, pd.Index(variable.levels))
     account = saved_account(content["account"], pd.DataFrame(content["account"]["dropped"]))
     options, origin = saved_options(content["options"]), (content["source"], content["simulated"])
-    return Survey(rows, design, options, account, *origin, covariates)
+    structures = tuple(
+        Structure(**saved | {"effects": tuple(Effects(**each) for each in saved["effects"])})
+        for saved in _tuples(content["structures"])
+    )
+    return Survey(rows, design, options, account, *origin, covariates, structures)
 
 
 def _design(saved: dict[str, Any]) -> Design:
@@ -138,6 +151,7 @@ def _design(saved: dict[str, Any]) -> Design:
         tuple(Column(**column) for column in saved["columns"]),
         np.array(saved["uses"], dtype=bool).reshape(n_columns, n_variables),
         np.array(saved["lower"], dtype=float).reshape(n_columns, n_columns),
+        saved["predictors"],
     )
 
 

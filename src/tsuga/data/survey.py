@@ -2,30 +2,35 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tsuga import limits
 from tsuga.arrays import Floats
 from tsuga.data import notes
 from tsuga.data.design import Column, Design, Variable
-from tsuga.data.encoding import fit_design
-from tsuga.data.formula import Formula
-from tsuga.data.new_rows import NewRows, make_rows, read_new
+from tsuga.data.new_rows import NewRows, read_new
 from tsuga.data.rows import GROUP, PLOT, Rows
+from tsuga.data.structures import Structure
 from tsuga.errors import InputError
 from tsuga.reading.account import Account
-from tsuga.reading.cleaning import Cleaned
-from tsuga.reading.files import Source
-from tsuga.reading.labels import in_order, matches, timeline
+from tsuga.reading.files import Files, Source
+from tsuga.reading.labels import timeline
 from tsuga.reading.options import Options
-from tsuga.reading.table import find_name
 from tsuga.wording import count, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a survey was read from, and the keywords as they were given."""
+
+    source: Source
+    files: Files
+    keywords: Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +51,10 @@ class Survey:
         The name of the file.
     simulated : bool
         Whether the file says that its data are simulated.
+    structures : tuple
+        Each formula's name and text, and the columns and factors that it uses.
+    origin : Origin or None
+        The table as it was read, for further formulas. A saved run does not keep it.
 
     Examples
     --------
@@ -61,6 +70,8 @@ class Survey:
     source: str
     simulated: bool
     _covariates: pd.DataFrame
+    structures: tuple[Structure, ...] = ()
+    origin: Origin | None = None
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -70,7 +81,7 @@ class Survey:
     @property
     def plots(self) -> tuple[str, ...]:
         """The plots' labels in that order, if there are plots."""
-        return self.rows.labels.get(PLOT, ())
+        return () if self.rows.plot is None else self.rows.plot.labels
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -90,7 +101,7 @@ class Survey:
     @cached_property
     def groups_ordered(self) -> bool:
         """Whether the groups are numbers or dates, so that later ones follow earlier ones."""
-        return timeline(self.groups) is not None
+        return timeline(self.rows.factors[self.rows.grouping].labels) is not None
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -98,13 +109,16 @@ class Survey:
         return (
             *notes.on_reading(self.rows, self.options, self.account),
             *notes.on_groups(self.rows, self.options),
+            *notes.on_units(self.rows, self.structures),
             *self.cautions,
         )
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:
         """The notes that bear on reading effects: confounding, collinearity and separation."""
-        return tuple(notes.on_effects(self.rows, self.design, self._covariates, self.options))
+        sets = [range(self.design.predictors), *(each.slopes for each in self.structures)]
+        found = notes.on_effects(self.rows, self.design, sets, self._covariates, self.options)
+        return tuple(dict.fromkeys(found))
 
     @cached_property
     def digest(self) -> str:
@@ -118,6 +132,8 @@ class Survey:
             self.plots,
             design.formula.code,
             levels,
+            *map(astuple, self.structures),
+            *(f.labels for name, f in rows.factors.items() if name not in (GROUP, PLOT)),
         ]
         digest = hashlib.sha256(json.dumps(shape).encode())
         values = [c.cat.codes if c.dtype == "category" else c for _, c in self._covariates.items()]
@@ -213,7 +229,7 @@ class Survey:
         30
         """
         options = self.options.for_another_file(reading)
-        return read_new(self.design, self.rows.labels, source, options, horizon, outcomes, trials)
+        return read_new(self.design, self.rows, source, options, horizon, outcomes, trials)
 
     def describe(self) -> str:
         """What was read, what was left out and why, each predictor's range, and the caveats.
@@ -243,10 +259,16 @@ class Survey:
             text.append(f"Groups: {rows.group.size:,} by {options.group} ({listing(self.groups)})")
         if options.plot is not None:
             text.append(f"Plots: {len(self.plots):,} by {options.plot}")
+        for name, factor in rows.factors.items():
+            if name not in (GROUP, PLOT):
+                levels = f"{count(factor.size, 'level')} ({listing(factor.labels)})"
+                text.append(f"Factor {factor.title}: {levels}")
         if rows.years is not None:
             span = f"{rows.years.min():.3g} to {rows.years.max():.3g} years"
             text.append(f"Intervals: {span} by {options.interval}, so fitted rates are annual")
-        text.append(f"Predictors: {', '.join(options.predictor) or 'none'}")
+        text += [f"Formula {each.name}: {each.text}" for each in self.structures]
+        of_formulas = self.variables if self.structures else ()
+        text.append(f"Predictors: {', '.join(options.predictor or of_formulas) or 'none'}")
         for variable in self.design.variables:
             gaps = self._covariates[variable.name].isna().sum()
             lacking = f"; missing in {count(gaps, 'row')}" if gaps else ""
@@ -259,38 +281,12 @@ class Survey:
 
     def __repr__(self) -> str:
         name = self.source + (" (SIMULATED)" if self.simulated else "")
-        terms = listing(self.options.predictor) or "none"
+        terms = listing(self.options.predictor or self.variables) or "none"
         return f"<Survey {name}: {self._size()}, {count(len(self.groups), 'group')}; x: {terms}>"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self.rows.read_only()  # pickling forgets that an array was read-only
-
-
-def assemble(
-    cleaned: Cleaned,
-    formula: Formula,
-    options: Options,
-    source: str,
-    simulated: bool,
-    learn: Callable[[Formula, pd.DataFrame], Design] = fit_design,
-) -> Survey:
-    """Number the groups and plots of clean rows, and learn the encoding of their predictors."""
-    records, covariates = _ordered(cleaned.records), _ordered(cleaned.covariates)
-    covariates = _with_references_first(covariates, options)
-    limits.refuse_above(limits.TREES, records["trials"].sum(), "trees", "Split the file.")
-    labels = {GROUP: ("all",)} | {
-        name: tuple(records[name].cat.categories) for name in (GROUP, PLOT) if name in records
-    }
-    if len(labels.get(PLOT, ())) == len(records):
-        raise InputError(
-            f"No plot in {options.plot!r} has more than one row, so a plot effect cannot be told "
-            "from overdispersion. Leave out --plot."
-        )
-    design = learn(formula, covariates)
-    rows = make_rows(records, covariates, design, labels)
-    kept = covariates.reset_index(drop=True)
-    return Survey(rows, design, options, cleaned.account, source, simulated, kept)
 
 
 def _range(variable: Variable) -> str:
@@ -301,33 +297,3 @@ def _range(variable: Variable) -> str:
     size, span = np.floor(np.log10([max(map(abs, ends)), variable.high - variable.low]))
     digits = max(3, int(size - span) + 2)
     return " to ".join(f"{float(f'{end:.{digits}g}'):,.15g}" for end in ends)
-
-
-def _with_references_first(covariates: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """Each contrast is against a category's first level."""
-    covariates = covariates.copy(deep=False)
-    for asked, wanted in options.reference:
-        name = find_name(asked, list(covariates.columns))
-        if name is None or covariates[name].dtype != "category":
-            raise InputError(
-                f"--reference names {asked!r}, which is not a predictor with categories. "
-                f"Make it one with `--predictor 'C({name or asked})'`."
-            )
-        levels = covariates[name].cat.categories
-        chosen = matches(pd.Series(levels, dtype="category"), wanted, options.spellings).to_numpy()
-        if len(wanted) != 1 or chosen.sum() != 1:
-            raise InputError(
-                f"--reference needs one of the levels of {name!r} in the rows used "
-                f"({listing(levels, 20)}), not {listing(wanted)}."
-            )
-        order = [*levels[chosen], *levels[~chosen]]
-        covariates[name] = covariates[name].cat.reorder_categories(order)
-    return covariates
-
-
-def _ordered(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy()
-    for name, column in frame.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            frame[name] = in_order(column)
-    return frame

@@ -14,6 +14,7 @@ import numpy as np
 
 from tsuga import limits
 from tsuga.arrays import Floats
+from tsuga.data import thin_plate
 
 ALIAS = re.compile(r"\bv(\d+)\b")
 OPERATORS = {
@@ -42,13 +43,18 @@ class Transform:
     levels: int = 0  # of a category, which gives one indicator per level
     centres: tuple[tuple[float, float], ...] = ()  # (mean, divisor) of each of `centring_calls`
     knots: tuple[float, ...] = ()  # of a spline, with both ends
-    constants: tuple[float, ...] = ()  # the means of cr's basis; poly's shifts, then its norms
+    # The means of cr's basis; poly's shifts, then its norms; a smooth's weights.
+    constants: tuple[float, ...] = ()
 
     def __call__(self, values: Floats) -> Floats:
         root = _tree(self.code)
         curve, settings, argument = _unwrap(root)
         centres = dict(zip(centring_calls(root), self.centres, strict=True))
         with np.errstate(all="ignore"):
+            if self.is_smooth:
+                points = _points(root, values, centres)
+                radial = thin_plate.features(points, np.reshape(self.knots, (-1, points.shape[1])))
+                return np.asarray(radial @ np.reshape(self.constants, (radial.shape[1], -1)))
             x = _number(argument, values, centres)
             if self.levels:
                 return np.asarray(x[:, None] == np.arange(self.levels), dtype=float)
@@ -57,6 +63,15 @@ class Transform:
             defined = np.isfinite(x)
             basis = self._basis(curve, np.where(defined, x, 0), settings)
         return np.where(defined[:, None], basis, np.nan)
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.code.startswith("s(")
+
+    @property
+    def is_basis(self) -> bool:
+        """Whether it gives the numbered columns of a curve."""
+        return self.is_smooth or self.code.partition("(")[0] in CURVES
 
     @property
     def variables(self) -> list[int]:
@@ -108,6 +123,8 @@ def learn_transform(code: str, values: Floats, place: PlaceKnots = place_knots) 
     curve, settings, argument = _unwrap(root)
     learnt: dict[ast.Call, tuple[float, float]] = {}
     with np.errstate(all="ignore"):
+        if Transform(code).is_smooth:
+            return _learn_smooth(code, values)
         x = _number(argument, values, learnt)
         centres = tuple(learnt[call] for call in centring_calls(root))
         if curve is None:
@@ -120,6 +137,23 @@ def learn_transform(code: str, values: Floats, place: PlaceKnots = place_knots) 
             return Transform(code, 0, centres, (), _polynomials(x, settings.get("degree", 1))[1])
         means = _spline(curve, x, knots).mean(axis=0).tolist() if curve == "cr" else []
     return Transform(code, 0, centres, knots, tuple(means))
+
+
+def _learn_smooth(code: str, values: Floats) -> Transform:
+    root = _tree(code)
+    learnt: dict[ast.Call, tuple[float, float]] = {}
+    points = _points(root, values, learnt)
+    given = re.search(r"k=(\d+)", code)
+    k = int(given[1]) if given else thin_plate.KNOTS[points.shape[1]]
+    knots, weights = thin_plate.learn(points[np.isfinite(points).all(axis=1)], k)
+    centres = tuple(learnt[call] for call in centring_calls(root))
+    return Transform(code, 0, centres, *(tuple(a.ravel().tolist()) for a in (knots, weights)))
+
+
+def _points(root: ast.expr, values: Floats, centres: dict[ast.Call, tuple[float, float]]) -> Floats:
+    """The arguments of a smooth, as columns."""
+    assert isinstance(root, ast.Call)
+    return np.column_stack([_number(argument, values, centres) for argument in root.args])
 
 
 def curve_settings(call: ast.Call) -> Settings:

@@ -177,7 +177,7 @@ class Fit(Posterior):
     def to_datatree(self, pointwise: bool = True) -> "DataTree":
         groups = {"posterior": self.draws, "sample_stats": self.stats}
         if pointwise:
-            loglik = np.concatenate(list(self.logliks(self.rows.in_unseen_units(), seed=0)))
+            loglik = np.concatenate(list(self.logliks(self.rows.held_out, seed=0)))
             died = self.draw_deaths(self.rows, 0, np.random.default_rng(0))
             groups |= _pointwise(loglik, died)
             groups["log_prior"] = {"top_level": self.model.top_log_prior(self.draws)}

@@ -18,6 +18,8 @@ from tsuga.reading.repeats import refuse_copies, refuse_long_table
 from tsuga.reading.table import Table
 from tsuga.wording import count, listing, refuse_cells
 
+LABELS = "labels of "  # before the name of a column that is read as a factor
+
 _MEASUREMENT = re.compile(r"[<>~(]?\s*-?\d[\d.,]*\s*[^\d\s]{0,4}")
 
 
@@ -25,9 +27,7 @@ _MEASUREMENT = re.compile(r"[<>~(]?\s*-?\d[\d.,]*\s*[^\d\s]{0,4}")
 class Cleaned:
     """Both frames are indexed by line."""
 
-    records: (
-        pd.DataFrame
-    )  # trials, died, and those of group, plot, interval and years that there are
+    records: pd.DataFrame  # trials, died, and the columns of `read_fields`
     covariates: pd.DataFrame
     account: Account
 
@@ -38,12 +38,13 @@ def clean(
     options: Options,
     numeric: Mapping[str, bool | None],
     may_lack: Collection[str],
+    labelled: Collection[str],
 ) -> Cleaned:
-    """Drop the rows that cannot be used. `numeric` is as for `read_covariates`."""
+    """Drop the rows that cannot be used. See `read_covariates` and `read_fields`."""
     outcomes, codes = read_outcomes(table, options)
     counted = outcomes["reason"].isna()
     usable = table.take(counted)
-    fields = read_fields(usable, options)
+    fields = read_fields(usable, options, labelled)
     covariates = read_covariates(usable, numeric, options.spellings)
     faults = gaps(fields, covariates, options, may_lack)
     reason = first_reason([(~counted[counted], ""), *faults])
@@ -89,9 +90,12 @@ def _refuse_outliers(
         refuse_outliers(table, values)
 
 
-def read_fields(table: Table, options: Options) -> pd.DataFrame:
-    """Those of `group`, `plot`, `interval` (as written) and `years` that the options name."""
+def read_fields(table: Table, options: Options, labelled: Collection[str]) -> pd.DataFrame:
+    """The labels of the `labelled` columns, and any group, plot, interval and years."""
     fields = pd.DataFrame(index=table.cells.index)
+    for column in dict.fromkeys(labelled):
+        labels = table.labels(table.require(column, "Check --formula."))
+        fields[LABELS + column] = settle_spellings(labels, options.spellings)
     for role, limit in (("group", limits.GROUPS), ("plot", limits.PLOTS)):
         if (name := getattr(options, role)) is not None:
             labels = table.labels(name)
@@ -124,7 +128,7 @@ def read_covariates(
     """`numeric` says of each variable whether it is a number; None lets its cells decide."""
     covariates = pd.DataFrame(index=table.cells.index, columns=pd.Index([], dtype=str))
     for variable, is_number in numeric.items():
-        name = table.require(variable, "The survey has it as a predictor.")
+        name = table.require(source_column(variable, table), "The survey has it as a predictor.")
         numbers = None if is_number is False else _numbers(table, name, certain=bool(is_number))
         covariates[variable] = (
             settle_spellings(table.labels(name), spellings) if numbers is None else numbers
@@ -132,11 +136,18 @@ def read_covariates(
     return covariates
 
 
+def source_column(variable: str, table: Table) -> str:
+    """A column that is both a number and a category gives two variables, `year` and `C(year)`."""
+    is_twin = variable.startswith("C(") and table.find(variable) is None
+    return variable[2:-1] if is_twin else variable
+
+
 def gaps(
     fields: pd.DataFrame, covariates: pd.DataFrame, options: Options, may_lack: Collection[str]
 ) -> list[tuple[pd.Series, str]]:
     """Each way in which a row can be incomplete: the rows, and the reason."""
     names = {"group": options.group, "plot": options.plot, "years": options.interval}
+    names |= {name: name.removeprefix(LABELS) for name in fields.columns if LABELS in name}
     faults = [(fields[role].isna(), f"missing {names[role]}") for role in names if role in fields]
     if "years" in fields:
         faults.append((fields["years"] == 0, f"{options.interval} is zero"))

@@ -21,7 +21,26 @@ from tsuga.reading.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
+_WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
+
+
+class Files:
+    """The tables that have been read, so that further formulas need not read them again."""
+
+    def __init__(self) -> None:
+        self._tables: dict[tuple[object, ...], Table] = {}
+
+    def read(self, source: Source, wanted: Collection[str], options: Options) -> Table:
+        if isinstance(source, pd.DataFrame):
+            return read_table(source, wanted, options)
+        # In a workbook, only the wanted columns have their merged cells filled in.
+        columns = frozenset(wanted) if Path(source).suffix.lower() in _WORKBOOKS else None
+        key = (os.fspath(source), options.sheet, columns)
+        if key not in self._tables:
+            table = self._tables[key] = read_table(source, wanted, options)
+            self._tables[key[0], table.sheet, columns] = table
+        return self._tables[key]
 
 
 def read_table(source: Source, wanted: Collection[str], options: Options) -> Table:
@@ -49,7 +68,7 @@ def _read_file(path: Path, keys: set[str], options: Options) -> Table:
     if suffix in _UNREAD:
         raise InputError(f"tsuga does not read {suffix} files. Save {path.name} as xlsx or CSV.")
     with _reading(path, options.encoding):
-        if suffix in (".xlsx", ".xlsm"):
+        if suffix in _WORKBOOKS:
             return read_workbook(path, keys, options)
         if suffix in (".rds", ".rda", ".rdata"):
             return read_r(path, keys, options)

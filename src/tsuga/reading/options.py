@@ -48,11 +48,15 @@ class Options:
         "V1,V2", "The living codes, or '*' for all others. Rows in neither are dropped.", "values"
     )
     group: str | None = _option("COL", "The groups, or none (default: year).")
-    plot: str | None = _option("COL", "Plots with several rows. Each gets its own intercept.")
+    plot: str | None = _option("COL", "Plots with several rows. A preset gives each an intercept.")
+    unit: str | None = _option("COL|row", "What is held out (default: the plot, or else the row).")
     interval: str | None = _option("COL", "The time between censuses. It makes the rates annual.")
     interval_unit: str | None = _option("", "The unit of the intervals.", choices=UNITS_A_YEAR)
     predictor: tuple[str, ...] = _option(
         "TERM", "A column, a term such as 'log(dbh)', or none (default: tot_annual_pp).", "terms"
+    )
+    formula: tuple[str, ...] = _option(
+        "[NAME=]RHS", "A model in lme4's notation, as in 's(dbh) + (1 | site/plot)'.", "terms"
     )
     reference: tuple[tuple[str, tuple[str, ...]], ...] = _option(
         "COL=LEVEL", "The level that a category's other levels are compared with.", "conditions"
@@ -85,6 +89,8 @@ class Options:
         given = {name: value for name, value in keywords.items() if value is not None}
         _check_pairs(given)
         defaults = {"group": "year", "predictor": "tot_annual_pp"}
+        if given.get("formula"):
+            defaults = {"group": "none"}
         if "status" not in given and "survived" not in given:
             defaults["died"] = "died"
         if "status" not in given and not {"died", "survived"} <= given.keys():
@@ -147,13 +153,15 @@ def _convert(name: str, value: Any) -> Any:
         return tuple((str(column), _texts(values)) for column, values in value.items())
     if name in ("na", "allow") and isinstance(value, str):
         value = value.split(",")  # as messages suggest them
+    if name == "formula" and isinstance(value, Mapping):
+        value = [f"{key}={text}" for key, text in value.items()]
     texts = _texts(value)
     if spec.choices and (wrong := [text for text in texts if text not in spec.choices]):
         choices = " or ".join(map(repr, spec.choices))
         raise InputError(f"{flag(name)} is {choices}, not {wrong[0]!r}.")
-    if spec.kind == "terms":
+    if name == "predictor":
         return tuple(dict.fromkeys(t.strip() for t in texts if t.strip().lower() != "none"))
-    if spec.kind == "values":
+    if spec.kind in ("terms", "values"):
         return texts
     if len(texts) != 1:
         raise InputError(f"{flag(name)} takes one value, not {value!r}.")

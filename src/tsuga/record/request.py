@@ -31,12 +31,14 @@ class RunOptions(TypedDict, total=False):
     """The keywords of `run` that decide its result."""
 
     models: str | Sequence[str] | None
+    family: str | Sequence[str] | None
     link: Literal["logit", "cloglog"]
     priors: PriorChoice
     seed: int
     chains: int
     draws: int
     repair: bool
+    extend: bool
     exact: bool
     pointwise: Literal["numpy", "stan"]
     stan: Mapping[str, str | PathLike[str]] | None
