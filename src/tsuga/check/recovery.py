@@ -9,10 +9,10 @@ import numpy as np
 
 from tsuga import limits
 from tsuga.compare.comparison import deviance_criteria
-from tsuga.compare.evidence import marginal_likelihood
+from tsuga.compare.evidence import marginal_likelihood, why_not
 from tsuga.compare.loo import psis_scores
 from tsuga.compare.splits import unit_folds
-from tsuga.data.rows import Factor, Rows
+from tsuga.data.rows import Rows
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit, Posterior
 from tsuga.model.draws import select
@@ -53,11 +53,14 @@ def resize(rows: Rows, scale: float, rng: np.random.Generator) -> Rows:
     evenly = np.isin(place, ((np.arange(extra) + 0.5) * n_units // max(extra, 1)))
     parts = [np.arange(len(rows))] * copies + [np.flatnonzero(evenly[rows.units.index])]
     resized = replace(rows.take(np.concatenate(parts)), line=np.arange(sum(map(len, parts))))
-    if rows.unit is None:
-        return resized
-    units = np.concatenate([rows.units.index[part] + k * n_units for k, part in enumerate(parts)])
-    levels, codes = np.unique(units, return_inverse=True)
-    return resized.with_factor(rows.unit, Factor(codes, tuple(map(str, levels))))
+    copy = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    for name in rows.unit_factors:
+        factor = resized.factors[name]
+        levels, codes = np.unique(factor.codes + copy * factor.size, return_inverse=True)
+        resized = resized.with_factor(
+            name, replace(factor, codes=codes, labels=tuple(map(str, levels)))
+        )
+    return resized
 
 
 def simulate(fit: Fit, design: Rows, rng: np.random.Generator) -> Rows:
@@ -76,7 +79,9 @@ def score(seed: int, fit: Posterior) -> dict[str, float]:
         "dic": criteria.dic,
         "waic": -2 * float(psis.elpd_waic.sum()),
         "loo": -2 * float(psis.elpd_loo.sum()),
-        "bayes_factor": -2 * marginal_likelihood(fit, seed).log_constant,
+        "bayes_factor": np.nan
+        if why_not(fit)
+        else -2 * marginal_likelihood(fit, seed).log_constant,
         "unconverged": float(bool(fit.problems)),
     }
 

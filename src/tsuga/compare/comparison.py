@@ -67,6 +67,7 @@ class Comparison(Result):
     warning: str
     treedepth_hits: float
     ebfmi_min: float
+    unit: str = "row"
 
     @property
     def tied(self) -> bool:
@@ -124,12 +125,15 @@ def _line(loo: Loo, criteria: Criteria, joint: dict[str, Any]) -> Comparison:
     lppd, problems = float(loo.psis.lppd.sum()), loo.fit.problems
     if failed := sum(not refit.converged for refit in loo.refits):
         problems.append(f"refits that did not converge: {failed}")
+    waic = -2 * elpd_waic, 2 * se_waic, float(loo.psis.p_waic.sum())
+    if loo.needs_folds:  # the noise of its integrals would count as parameters
+        waic = np.nan, np.nan, np.nan
     return Comparison(
         model=loo.fit.name,
         lppd=lppd,
-        waic=-2 * elpd_waic,
-        se_waic=2 * se_waic,
-        p_waic=float(loo.psis.p_waic.sum()),
+        waic=waic[0],
+        se_waic=waic[1],
+        p_waic=waic[2],
         elpd_loo=elpd,
         se_elpd_loo=se,
         mcse_elpd_loo=float(np.linalg.norm(loo.scores.mcse)),
@@ -139,6 +143,7 @@ def _line(loo: Loo, criteria: Criteria, joint: dict[str, Any]) -> Comparison:
         n_repaired=int(np.sum(loo.scores.method[loo.high_k] != "psis")),
         family=loo.fit.family,
         warning="; ".join(problems),
+        unit=loo.fit.rows.unit_name,
         **(asdict(criteria) | asdict(loo.fit.convergence) | joint),
     )
 

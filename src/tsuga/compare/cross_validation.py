@@ -26,21 +26,22 @@ class CrossValidation(Result):
     elpd_diff: float
     se_diff: float
     warning: str
+    unit: str = "row"
 
 
 def make_splits(scheme: str, rows: Rows, folds: int, seed: int) -> list[splits.Split]:
     if scheme == "kfold":
         if not 2 <= folds <= len(rows.units):
             raise InputError(
-                f"--folds must be from 2 to this survey's {len(rows.units)} {rows.unit or 'row'}s."
+                f"--folds must be from 2 to this survey's {len(rows.units)} {rows.unit_name}s."
             )
         return splits.k_fold(rows, folds, stream(seed, "folds"))
     if scheme not in ("group", "future"):
         raise InputError(f"There is no scheme {scheme!r}. Choose kfold, group or future.")
-    if rows.group.size < 2:
+    if rows.factors[rows.grouping].size < 2:
         raise InputError(
             "The survey has one group, so it says nothing of how an unseen group would differ. "
-            "Fit a survey with several groups."
+            "Fit a survey with several groups, named by --group."
         )
     return splits.leave_groups_out(rows) if scheme == "group" else splits.forward_in_time(rows)
 
@@ -56,7 +57,7 @@ def able_to_predict(fits: Sequence[Fit], unseen_groups: bool) -> list[Fit]:
 
 
 def rank(
-    scheme: str, names: Sequence[str], elpd: Floats, clusters: Ints | None, warnings: Sequence[str]
+    scheme: str, fits: Sequence[Fit], elpd: Floats, clusters: Ints | None, warnings: Sequence[str]
 ) -> tuple[CrossValidation, ...]:
     """The best first. `clusters` counts the units of an unseen group, which share it, as one."""
     if clusters is not None and np.ptp(clusters) == 0:  # one cluster has no spread to measure
@@ -64,9 +65,16 @@ def rank(
     weight, (gap, se_gap) = stacking_weights(elpd).tolist(), differences(elpd, clusters)
     lines = [
         CrossValidation(
-            scheme, name, *total(elpd[:, k], clusters), weight[k], gap[k], se_gap[k], warnings[k]
+            scheme,
+            fit.name,
+            *total(elpd[:, k], clusters),
+            weight[k],
+            gap[k],
+            se_gap[k],
+            warnings[k],
+            fit.rows.unit_name,
         )
-        for k, name in enumerate(names)
+        for k, fit in enumerate(fits)
     ]
     return tuple(sorted(lines, key=lambda line: -line.elpd))
 

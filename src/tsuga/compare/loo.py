@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tsuga.arrays import Floats, Ints, Texts
-from tsuga.compare.evidence import marginal_likelihood
+from tsuga.compare.evidence import marginal_likelihood, why_not
 from tsuga.data.rows import Rows
 from tsuga.fit.posterior import Fit, Posterior
+from tsuga.model.marginal import one_effect_per_unit
 from tsuga.results import Result
 from tsuga.stats.bridge import Bridge, bridge
 from tsuga.stats.psis import Pointwise, k_threshold, score_rows
@@ -22,7 +23,7 @@ _FEW_UNITS, _DOUBTFUL_K = 5, 0.4
 
 @dataclass(frozen=True, eq=False)
 class UnitScores(Result):
-    """One model's score for each held-out unit. A plot is listed under its first line."""
+    """One model's score for each held-out unit. A unit is listed under its first line."""
 
     model: str
     line: Ints
@@ -58,6 +59,15 @@ class Loo:
     @property
     def high_k(self) -> Ints:
         return np.flatnonzero(~(self.psis.pareto_k <= k_threshold(self.fit.n_draws)))
+
+    @property
+    def needs_folds(self) -> bool:
+        """Whether a unit has several effects of its own, whose integral is too rough for PSIS."""
+        return isinstance(self.fit, Fit) and not one_effect_per_unit(self.fit.model, self.fit.rows)
+
+    @property
+    def by_folds(self) -> bool:
+        return bool(self.scores.method[0] == "kfold")
 
     @property
     def to_refit(self) -> Ints:
@@ -123,7 +133,12 @@ def score_unit(fit: Posterior, rows: Rows, index: Ints, seed: int, again: Poster
     (full,) = fit.logliks(fit.rows.held_out.take(index), seed)
     (without,) = again.logliks(rows, seed)
     best = bridge(full.reshape(fit.chains, -1), without.reshape(again.chains, -1))
-    if best.error > RELIABLE_ERROR and isinstance(fit, Fit) and isinstance(again, Fit):
+    if (
+        best.error > RELIABLE_ERROR
+        and isinstance(fit, Fit)
+        and isinstance(again, Fit)
+        and not why_not(again)
+    ):
         top, bottom = marginal_likelihood(fit, seed), marginal_likelihood(again, seed)
         error = float(np.hypot(top.error, bottom.error))
         if error < best.error:

@@ -28,15 +28,15 @@ class Split:
             by_sd = np.isclose(rows.x.std(axis=0, ddof=1), 1, 1e-9) & (np.ptp(known, axis=0) > 0)
             sd = np.where(by_sd, known.std(axis=0, ddof=1), 1)
             rows = replace(rows, x=(rows.x - known.mean(axis=0)) / sd)
-        for name in {rows.unit, GROUP if self.unseen_groups else None}:
-            if name is not None:
-                rows = rows.with_factor(name, rows.factors[name].seen_in(self.train))
+        for name, factor in rows.factors.items():
+            if name != GROUP or self.unseen_groups or rows.unit == GROUP:
+                rows = rows.with_factor(name, factor.seen_in(self.train))
         return rows
 
 
 def unit_folds(rows: Rows, folds: int, rng: np.random.Generator) -> Ints:
     """Each unit's fold. Units are dealt out group by group, so every fold has its share of each."""
-    group = rows.group.codes[rows.units.first]
+    group = rows.factors[rows.grouping].codes[rows.units.first]
     order = np.lexsort([rng.random(len(group)), group])
     return np.argsort(order) % folds
 
@@ -47,13 +47,14 @@ def k_fold(rows: Rows, folds: int, rng: np.random.Generator) -> list[Split]:
 
 
 def leave_groups_out(rows: Rows) -> list[Split]:
-    fold = rows.group.codes % MOST_GROUP_FOLDS
+    fold = rows.factors[rows.grouping].codes % MOST_GROUP_FOLDS
     return [Split(fold != k, fold == k, unseen_groups=True) for k in np.unique(fold)]
 
 
 def forward_in_time(rows: Rows) -> list[Split]:
     """Each group from all earlier ones, once there are three to learn a spread from."""
-    group, later = rows.group.codes, np.arange(min(3, rows.group.size - 1), rows.group.size)
+    factor = rows.factors[rows.grouping]
+    group, later = factor.codes, np.arange(min(3, factor.size - 1), factor.size)
     return [
         Split(group < step[0], np.isin(group, step), unseen_groups=True)
         for step in np.array_split(later, min(len(later), MOST_GROUP_FOLDS))

@@ -1,6 +1,6 @@
 """Draws as an ArviZ DataTree, and back. ArviZ and xarray are slow to import, so that waits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from tsuga.arrays import Floats
 from tsuga.data.rows import Rows
 from tsuga.model.draws import Draws
-from tsuga.model.parameters import COLUMN
+from tsuga.model.parameters import Parameter
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def build_tree(
     groups: Mapping[str, Draws],
-    dims: Mapping[str, list[str]],
+    parameters: Sequence[Parameter],
     rows: Rows,
     chains: int,
     attributes: Mapping[str, object],
@@ -32,7 +32,14 @@ def build_tree(
     }
     arrays["sample_stats"]["diverging"] = arrays["sample_stats"]["diverging"].astype(bool)
     coords: dict[str, Any] = {name: list(f.labels) for name, f in rows.factors.items()}
-    coords |= {COLUMN: list(rows.columns), "line": rows.line}
+    coords["line"] = rows.line
+    dims = {p.name: [p.factor] if p.factor else [] for p in parameters}
+    for p in parameters:
+        if len(p.shape(rows)) > len(dims[p.name]):
+            names = list(p.entry_names(rows))
+            is_term = p.name.startswith("b") and coords.setdefault("term", names) == names
+            dims[p.name].append("term" if is_term else f"{p.name}_term")
+            coords[dims[p.name][-1]] = names
     by_unit = arrays.pop("log_likelihood", None)
     if by_unit:
         arrays["posterior_predictive"]["died"] = arrays["posterior_predictive"]["died"].astype(int)

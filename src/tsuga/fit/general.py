@@ -8,9 +8,10 @@ import numpy as np
 from tsuga.arrays import Floats
 from tsuga.data.rows import Rows
 from tsuga.fit.accelerate.compression import Nodes
-from tsuga.fit.accelerate.laplace import Laplace, family_draws
-from tsuga.fit.accelerate.tiers import Layout, Tiers
-from tsuga.model.draws import Draws
+from tsuga.fit.accelerate.laplace import Laplace
+from tsuga.fit.accelerate.tiers import Layout
+from tsuga.model.draws import Draws, count
+from tsuga.model.families import Family
 from tsuga.model.model import Model
 
 
@@ -18,8 +19,8 @@ def general_data(laplace: Laplace, nodes: Nodes) -> dict[str, Any]:
     model, rows = laplace.model, laplace.rows.take(nodes.index)
     design = laplace.layout.design[nodes.index]
     design.eliminate_zeros()
-    sizes, size_of = np.unique(rows.trials, return_inverse=True)
-    shapes = np.reshape([p.prior.args for p in model.family.parameters if p.prior], (-1, 2))
+    pairs = np.column_stack([rows.trials, rows.exposure])
+    _, first, size_of = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
     return {
         "family": model.family.code,
         "link": model.link.code,
@@ -27,19 +28,22 @@ def general_data(laplace: Laplace, nodes: Nodes) -> dict[str, Any]:
         "died": rows.died,
         "trials": rows.trials,
         "years": rows.exposure,
-        "sizes_n": len(sizes),
-        "sizes": sizes,
+        "F": len(model.family.parameters),
+        "sizes_n": len(first),
+        "sizes": rows.trials[first],
+        "size_years": rows.exposure[first],
         "size_weight": np.bincount(size_of, nodes.weight),
+        "size_of": size_of + 1,
+        "size_x": model.family.size_x(rows.trials[first]),
         "J": laplace.layout.size,
         "design_n": design.nnz,
         "design_w": design.data,
         "design_v": design.indices + 1,
         "design_u": design.indptr + 1,
-        "F": len(shapes),
-        "share_alpha": shapes[:, 0],
-        "share_beta": shapes[:, 1],
         **_prior_data(laplace.layout),
-        **_tier_data(laplace.tiers, laplace.mode),
+        **_free_priors(model.family, laplace.layout),
+        **_correlation_data(laplace.layout),
+        **_tier_data(laplace),
     }
 
 
@@ -61,14 +65,56 @@ def _prior_data(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _tier_data(tiers: Tiers, mode: Floats) -> dict[str, Any]:
-    layout, couplings = tiers.layout, tiers.couplings
-    nothing = np.zeros(0, dtype=np.int64)
+def _free_priors(family: Family, layout: Layout) -> dict[str, Any]:
+    lines = [
+        (*p.prior.args, 0, 0)
+        if p.prior.family == "beta"
+        else (0, 0, p.prior.args[0], p.prior.args[1] ** -2)
+        for p in family.parameters
+        if p.prior
+    ]
+    lines += [(pair.shape, pair.shape, 0, 0) for pair in layout.pairs]
+    names = ("beta_a", "beta_b", "normal_mean", "normal_precision")
+    return dict(zip(names, np.reshape(lines, (-1, 4)).T, strict=True))
+
+
+def _correlation_data(layout: Layout) -> dict[str, Any]:
+    pooled, pairs = layout.pooled, layout.pairs
+    leader, follower = np.reshape([pair[:2] for pair in pairs], (-1, 2)).astype(np.int64).T
+    position = np.arange(layout.size)
+    ties = [
+        (following, leading, number)
+        for number, pair in enumerate(pairs)
+        for following, leading in zip(
+            position[pooled[pair.follower][1]], position[pooled[pair.leader][1]], strict=True
+        )
+    ]
+    following, leading, number = np.reshape(sorted(ties), (-1, 3)).astype(np.int64).T
+    return {
+        "R": len(pairs),
+        "follows": np.eye(len(pooled))[:, follower],
+        "leads": np.eye(len(pooled))[leader],
+        "earlier_pair": 1.0 * ((follower[:, None] == follower) & (leader[:, None] > leader)),
+        "ties": len(ties),
+        "tie_pair": number + 1,
+        "tie_leader": leading + 1,
+        "tie_start": np.searchsorted(following, np.arange(layout.size + 1)) + 1,
+    }
+
+
+def _tier_data(laplace: Laplace) -> dict[str, Any]:
+    tiers, layout, couplings = laplace.tiers, laplace.layout, laplace.tiers.couplings
+    nothing, family = np.zeros(0, dtype=np.int64), laplace.family
+    root = np.diag(np.append(0 * family.centre, laplace.partials[:, 1]))
+    root[: len(family.root), : len(family.root)] = family.root
     return {
         "D": layout.dense,
         "T": len(couplings),
         "tier_start": [*(tier.start + 1 for tier in layout.tiers), layout.size + 1],
-        "pull": tiers.pull(mode),
+        "free_centre": laplace.free,
+        "free_root": root,
+        "pull": tiers.pull(laplace.mode),
+        "pull_slope": np.reshape([*map(tiers.pull, family.slopes.T)], (-1, layout.size)).T,
         "dense_info": tiers.dense_info,
         "info": tiers.info,
         "coupling_start": np.cumsum([1, *(coupling.nnz for coupling in couplings)]),
@@ -82,25 +128,20 @@ def general_start(
     laplace: Laplace, chains: int, rng: np.random.Generator
 ) -> tuple[list[dict[str, Any]], Floats]:
     """Scattered initial values, and the inverse metric."""
-    inits = []
-    for _ in range(chains):
-        log_scales, shares = (
-            part[:, :1] + part[:, 1:] * rng.uniform(-2, 2, (len(part), 1))
-            for part in (laplace.log_scales, laplace.shares)
-        )
-        inits.append(
-            {
-                "scale": np.exp(log_scales[:, 0]),
-                "shares": [value[0] for value in family_draws(laplace.model, shares).values()],
-                "z": rng.uniform(-2, 2, laplace.layout.size),
-            }
-        )
-    sds = np.concatenate([laplace.log_scales[:, 1], laplace.shares[:, 1]])
-    return inits, np.append(sds**2, np.ones(laplace.layout.size))
+    centres, sds = laplace.log_scales.T
+    inits = [
+        {
+            "scale": np.exp(centres + sds * rng.uniform(-2, 2, len(sds))),
+            "w": rng.uniform(-2, 2, len(laplace.free)),
+            "z": rng.uniform(-2, 2, laplace.layout.size),
+        }
+        for _ in range(chains)
+    ]
+    return inits, np.append(sds**2, np.ones(len(laplace.free) + laplace.layout.size))
 
 
 def general_draws(model: Model, rows: Rows, spans: Sequence[slice], output: Draws) -> Draws:
     """Stan writes nothing for an empty vector, such as the scales of a model that has none."""
     coefficients = [output["theta"][span] for span in spans]
-    draws = model.from_blocks(rows, coefficients, list(output.get("scale", ())))
-    return draws | {p.name: output["shares"][k] for k, p in enumerate(model.family.parameters)}
+    free = output.get("free", np.zeros((0, count(output))))
+    return model.from_blocks(rows, coefficients, list(output.get("scale", ())), free)

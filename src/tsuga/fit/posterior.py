@@ -13,6 +13,7 @@ from tsuga.fit.datatree import build_tree
 from tsuga.fit.diagnostics import Convergence
 from tsuga.fit.problem import OwnProgram, Problem, Sampler
 from tsuga.model.draws import Draws, blocks, thin
+from tsuga.model.equation import equation
 from tsuga.model.marginal import unit_logliks
 from tsuga.model.model import Model
 from tsuga.seeds import stream
@@ -114,8 +115,8 @@ class Posterior(ABC):
         ----------
         pointwise : bool
             False leaves out the log-likelihood and the predicted deaths, which hold one value per
-            row and draw. With plots, the log-likelihood has one value per plot, with the plot's
-            own effect integrated out, so that `arviz.loo` agrees with the comparison.
+            row and draw. The log-likelihood has one value per held-out unit, with the unit's own
+            effects integrated out, so that `arviz.loo` agrees with the comparison.
 
         Examples
         --------
@@ -139,6 +140,10 @@ class Fit(Posterior):
     """A `Model`'s posterior. It scores any rows in NumPy, unless Stan was asked for the arrays."""
 
     model: Model
+
+    def __str__(self) -> str:
+        """The model's equation, terms and priors."""
+        return equation(self.model, self.rows)
 
     @property
     def family(self) -> str:
@@ -181,8 +186,7 @@ class Fit(Posterior):
             died = self.draw_deaths(self.rows, 0, np.random.default_rng(0))
             groups |= _pointwise(loglik, died)
             groups["log_prior"] = {"top_level": self.model.top_log_prior(self.draws)}
-        dims = {parameter.name: parameter.dims for parameter in self.model.parameters}
-        return build_tree(groups, dims, self.rows, self.chains, _attributes(self))
+        return build_tree(groups, self.model.parameters, self.rows, self.chains, _attributes(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -214,7 +218,7 @@ class ProgramFit(Posterior):
         # Nothing could compute this program's arrays again, so they are always included.
         groups = {"posterior": self.draws, "sample_stats": self.stats}
         groups |= _pointwise(self.emitted.loglik, self.emitted.ppd_died)
-        return build_tree(groups, {}, self.rows, self.chains, _attributes(self))
+        return build_tree(groups, (), self.rows, self.chains, _attributes(self))
 
 
 def _pointwise(loglik: Floats, died: Ints) -> dict[str, Draws]:

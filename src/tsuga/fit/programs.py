@@ -77,7 +77,7 @@ def launch(problem: Problem) -> Launch:
 
 def lecture_data(rows: Rows, priors: Priors) -> dict[str, Any]:
     """What the four plain programs and a user's own receive, with neutral weights and hints."""
-    groups, columns = rows.group.size, rows.x.shape[1]
+    groups, columns = rows.group.size, rows.preset_x.shape[1]
     return {
         "N": len(rows),
         "K": columns,
@@ -85,7 +85,7 @@ def lecture_data(rows: Rows, priors: Priors) -> dict[str, Any]:
         "died": rows.died,
         "trials": rows.trials,
         "group": rows.group.codes + 1,
-        "x": rows.x,
+        "x": rows.preset_x,
         "years": rows.exposure,
         "weight": np.ones(len(rows)),
         "pointwise": 1,
@@ -110,7 +110,8 @@ def _as_plain(model: Model, rows: Rows) -> tuple[str, Priors] | None:
     """The plain program and the priors with which it is exactly this model, if there is one."""
     if (model.family, model.link) != (Binomial(), Logit()) or rows.years is not None or rows.plot:
         return None
-    priors = replace(Priors(), **{p.role: p.prior for p in model.parameters if p.prior})
+    roles: dict[str, Any] = {p.role: p.prior for p in model.parameters if p.prior}
+    priors = replace(Priors(), **roles)
     twins = (name for name, preset in presets(priors, rows).items() if preset.same_as(model))
     return next(((name, priors) for name in twins), None)
 

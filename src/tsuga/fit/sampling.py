@@ -107,9 +107,10 @@ def _batches(problems: Sequence[Problem], least: int) -> Iterator[slice]:
     start, held = 0, 0
     for end, problem in enumerate(problems, start=1):
         rows, sampler = problem.rows, problem.sampler
-        width = sum(factor.size for factor in rows.factors.values()) * (1 + rows.x.shape[1])
         if isinstance(problem.model, OwnProgram):
-            width += 2 * len(rows)
+            width = rows.group.size * (1 + rows.preset_x.shape[1]) + 2 * len(rows)
+        else:
+            width = problem.model.size(rows)
         held += (
             (3 * width + 20) * sampler.chains * sampler.draws + 10 * rows.x.size + 20 * len(rows)
         )

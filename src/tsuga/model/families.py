@@ -9,15 +9,19 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import betaln, gammaln, logit
 
 from tsuga.arrays import Floats, Ints
 from tsuga.data.rows import Rows
 from tsuga.model.draws import Draws
-from tsuga.model.links import Chance
+from tsuga.model.links import Chance, Logit
 from tsuga.model.parameters import Parameter
 from tsuga.model.priors import Prior
+from tsuga.model.sizes import Sizes
+from tsuga.stats.counts import widen
 
+SEVERITY = (1.0, 0.5)  # the beta distribution of a disturbed row's chance of dying
+_Q_SLOPE = Prior("normal", (0, 0.5))  # per standard deviation of log(trees)
 _SHORT = 8  # factors multiplied out before Stirling's series takes over, to 1e-11
 _TAIL = 1e-6  # probability left out of a table of counts
 
@@ -30,12 +34,22 @@ class Family(ABC):
     name: ClassVar[str]
     code: ClassVar[int]  # in stan/include/likelihood.stan
     suffix: ClassVar[str]  # of its models' names
+    equation: ClassVar[tuple[str, ...]]
     description: ClassVar[str] = ""  # for the Methods text, if the name does not say enough
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """Shares between 0 and 1 with beta priors, in the order of Stan's `shares`."""
+        """Each has a beta or a normal prior. They are in the order in which Stan takes them."""
         return ()
+
+    def constrained(self, free: Floats) -> dict[str, Floats]:
+        """Its parameters, from the first lines of `free`, which have no bounds."""
+        pairs = zip(self.parameters, free, strict=False)
+        return {p.name: p.prior.constrain(values)[0] for p, values in pairs if p.prior}
+
+    def size_x(self, trials: Ints) -> Floats:
+        """Times its free parameters, the logit of a row's chance of being disturbed."""
+        return np.zeros((len(trials), len(self.parameters)))
 
     @abstractmethod
     def log_kernel(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
@@ -45,10 +59,11 @@ class Family(ABC):
     def draw(self, chance: Chance, rows: Rows, draws: Draws, rng: np.random.Generator) -> Ints:
         """Random deaths among each row's trees."""
 
-    @abstractmethod
-    def step(self, chance: Chance, rows: Rows, draws: Draws) -> Step: ...
+    def step(self, chance: Chance, rows: Rows, draws: Draws) -> Step:
+        """Needed unless the family has a `table` of its own."""
+        raise NotImplementedError
 
-    def mean(self, chance: Chance, draws: Draws) -> Floats:
+    def mean(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
         """The expected share of a row's trees that die."""
         return chance.dying
 
@@ -82,6 +97,7 @@ class Binomial(Family):
     name = "binomial"
     code = 1
     suffix = ""
+    equation = ("died ~ binomial(trees, p)",)
 
     def log_kernel(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
         kernel = chance.log_survival * rows.trials.astype(float)[:, None]
@@ -105,6 +121,7 @@ class BetaBinomial(Family):
     name = "beta-binomial"
     code = 2
     suffix = "_bb"
+    equation = ("died ~ beta_binomial(trees, p, rho)",)
     description = (
         "The suffix _bb marks a beta-binomial model, with correlation rho between the trees of a "
         "row."
@@ -133,6 +150,93 @@ class BetaBinomial(Family):
         return lambda k, live: np.log(
             (p[live] + k * theta) / (q[live] + np.outer(rows.trials[live] - k - 1, theta))
         )
+
+
+@dataclass(frozen=True)
+class Disturbance(Family):
+    """With chance q a row is disturbed, and loses a share of its trees drawn from SEVERITY.
+
+    Any other row is beta-binomial. q is per year where there are intervals, and its logit is
+    linear in the log of the row's number of trees.
+    """
+
+    rho: Prior
+    q: Prior
+    sizes: Sizes
+    slope: Prior = _Q_SLOPE
+
+    name = "disturbance"
+    code = 3
+    suffix = "_disturbance"
+    equation = (
+        "died ~ beta_binomial(trees, p, rho), unless the row is disturbed",
+        "died ~ binomial(trees, s) with s ~ beta(1, 0.5), if it is",
+        "logit(chance of being disturbed) = logit(q) + q_size * log(trees)",
+    )
+    description = (
+        "The suffix _disturbance marks a mixture: a row was disturbed with a probability whose "
+        "logit was linear in the logarithm of its number of trees, and its trees then died with a "
+        "probability drawn from beta(1, 0.5); any other row was beta-binomial."
+    )
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        slope = (Parameter("q_size", self.slope, "q_size"),) if self.sizes.names else ()
+        return (*self._calm.parameters, Parameter("q", self.q, "disturbance"), *slope)
+
+    @property
+    def _calm(self) -> BetaBinomial:
+        return BetaBinomial(self.rho)
+
+    def size_x(self, trials: Ints) -> Floats:
+        ones = np.ones(len(trials))
+        return np.column_stack([0 * ones, ones, self.sizes.columns(trials)[:, :1]])
+
+    def log_kernel(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
+        q = self._disturbed(rows, draws)
+        calm = self._calm.log_kernel(chance, rows, draws)
+        # A disturbed row is never very unlikely, so the sum cannot underflow relative to it.
+        severe = _log_severe(rows.died, rows.trials)[:, None]
+        calm -= severe
+        mixed = np.exp(calm, out=calm)
+        mixed *= 1 - q
+        mixed += q
+        return np.asarray(np.log(mixed, out=mixed) + severe)
+
+    def draw(self, chance: Chance, rows: Rows, draws: Draws, rng: np.random.Generator) -> Ints:
+        died = self._calm.draw(chance, rows, draws, rng)
+        row, draw = np.nonzero(rng.random(died.shape) < self._disturbed(rows, draws))
+        died[row, draw] = rng.binomial(rows.trials[row], rng.beta(*SEVERITY, len(row)))
+        return died
+
+    def mean(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
+        p = chance.dying
+        return np.asarray(p + self._disturbed(rows, draws) * (SEVERITY[0] / sum(SEVERITY) - p))
+
+    def table(self, chance: Chance, rows: Rows, draws: Draws, weights: Floats | None) -> Floats:
+        spared = 1 - self._disturbed(rows, draws)
+        spared *= 1 / spared.shape[1] if weights is None else weights
+        share, n = spared.sum(axis=1, keepdims=True), rows.trials[:, None]
+        calm = self._calm.table(chance, rows, draws, spared / share)
+        died = np.arange(n.max() + 1)
+        k = np.minimum(died, n)
+        severe = np.exp(_log_severe(k, n) - np.log(n + 1) - betaln(k + 1, n - k + 1)) * (died <= n)
+        return np.asarray(share * widen(calm, len(died)) + (1 - share) * severe)
+
+    def _disturbed(self, rows: Rows, draws: Draws) -> Floats:
+        """(rows, draws): the chance of being disturbed in the row's interval."""
+        keys = rows.trials if rows.years is None else rows.trials + 1j * rows.years
+        _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+        free = np.array([draws[p.name] for p in self.parameters])
+        free[1] = logit(free[1])
+        eta = self.size_x(rows.trials[first])[:, 1:] @ free[1:]
+        years = None if rows.years is None else rows.years[first]
+        return np.asarray(Logit().chance(eta, years).dying.clip(max=1 - 1e-16)[index])
+
+
+def _log_severe(died: Ints, trials: Ints) -> Floats:
+    a, b = SEVERITY
+    return np.asarray(betaln(died + a, trials - died + b) - betaln(a, b))
 
 
 def log_choose(rows: Rows) -> Floats:

@@ -1,7 +1,8 @@
 """A model: a family, a link and a sum of terms. Its densities are computed here, in NumPy."""
 
+import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Self, TypeVar
@@ -28,6 +29,8 @@ class Model:
     family: Family
     link: Link
     terms: tuple[Term, ...]
+    text: str = field(default="", compare=False)  # its formula, if it has one
+    contents: tuple[str, ...] = field(default=(), compare=False)  # that formula's terms
 
     @property
     def name(self) -> str:
@@ -37,6 +40,19 @@ class Model:
     def parameters(self) -> tuple[Parameter, ...]:
         """Each comes after those that its prior depends on."""
         return (*(p for term in self.terms for p in term.parameters), *self.family.parameters)
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(term.factor for term in self.terms if term.factor))
+
+    @property
+    def columns(self) -> list[int]:
+        """Those of x that it uses."""
+        return sorted({k for p in self.parameters for k in p.columns or ()})
+
+    def size(self, rows: Rows) -> int:
+        """How many numbers one draw holds."""
+        return sum(math.prod(p.shape(rows)) for p in self.parameters)
 
     def same_as(self, other: Self) -> bool:
         """Whether the two differ in nothing but their names."""
@@ -50,6 +66,8 @@ class Model:
 
         def widen(part: Part) -> Part:
             priors = {k: v.widened(factor) for k, v in vars(part).items() if isinstance(v, Prior)}
+            if members := vars(part).get("members"):
+                return replace(part, members=tuple(map(widen, members)))  # type: ignore[call-arg]
             return replace(part, **priors)  # type: ignore[arg-type]
 
         return replace(self, family=widen(self.family), terms=tuple(map(widen, self.terms)))
@@ -66,7 +84,7 @@ class Model:
 
     def expected(self, draws: Draws, rows: Rows, seed: int | None = None) -> Floats:
         """The expected share of each row's trees that die in its interval."""
-        return self.family.mean(self.chance(draws, rows, seed), draws)
+        return self.family.mean(self.chance(draws, rows, seed), rows, draws)
 
     def draw_deaths(
         self, draws: Draws, rows: Rows, rng: np.random.Generator, seed: int | None = None
@@ -117,7 +135,7 @@ class Model:
         for p in self.parameters:
             if p.around and p.name in draws:
                 total += sum_by_draw(normal_lpdf(draws[p.name], *mean_and_sd(p, draws)))
-        return total
+        return total + sum(term.log_dependence(draws) for term in self.terms)
 
     def draw_prior(self, rows: Rows, size: int, rng: np.random.Generator) -> dict[str, Floats]:
         top = {
@@ -128,21 +146,31 @@ class Model:
     def with_fresh_effects(
         self, draws: Draws, rows: Rows, rng: np.random.Generator
     ) -> dict[str, Floats]:
-        """The same means and sds, with new partially pooled effects for the levels of `rows`."""
-        return dict(draws) | {
+        """The same means, sds and curves, with new partially pooled effects for `rows`."""
+        fresh = dict(draws) | {
             p.name: rng.normal(*mean_and_sd(p, draws), (*p.shape(rows), count(draws)))
             for p in self.parameters
-            if p.around
+            if p.around and (p.factor or p.name not in draws)
         }
+        for term in self.terms:
+            fresh |= term.correlate(fresh)
+        return fresh
 
     def blocks(self, rows: Rows) -> list[Block]:
         return [block for term in self.terms for block in term.blocks(rows)]
 
     def from_blocks(
-        self, rows: Rows, coefficients: Sequence[Floats], scales: Sequence[Floats]
+        self, rows: Rows, coefficients: Sequence[Floats], scales: Sequence[Floats], free: Floats
     ) -> dict[str, Floats]:
-        """The terms' parameters, from the coefficients and scales of `blocks` in their order."""
-        draws: dict[str, Floats] = {}
+        """The parameters, from the coefficients and scales of `blocks` in their order.
+
+        `free` holds the family's parameters and then the partial correlations, without bounds.
+        """
+        draws, start = self.family.constrained(free), len(self.family.parameters)
+        for p in self.parameters:
+            if p.prior and p.role == "correlation":
+                draws[p.name] = p.prior.constrain(free[start : start + len(p.entries)])[0]
+                start += len(p.entries)
         next_coefficients, next_scales = iter(coefficients), iter(scales)
         for term in self.terms:
             own = term.blocks(rows.take(slice(0)))
@@ -150,7 +178,7 @@ class Model:
                 list(islice(next_coefficients, len(own))),
                 list(islice(next_scales, sum(block.pooled for block in own))),
             )
-        return draws
+        return {p.name: draws[p.name] for p in self.parameters}
 
 
 def mean_and_sd(effects: Parameter, draws: Draws) -> tuple[Floats | float, Floats]:

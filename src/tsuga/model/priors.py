@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -13,8 +13,12 @@ from scipy.special import betaln, expit, log_expit, logit, xlog1py, xlogy
 
 from tsuga.arrays import Floats
 from tsuga.errors import InputError
+from tsuga.model import correlation
 
 _ARGUMENTS = {"normal": "mean, sd", "half_normal": "scale", "half_cauchy": "scale", "beta": "a, b"}
+_ARGUMENTS["lkj"] = "eta"
+# A prior for one term takes the same distributions as the prior of this role.
+_STEMS = {"b": "slope", "b_per_unit": "slope", "sd": "scale", "cor": "correlation"}
 
 
 def normal_lpdf(x: Floats, mean: Floats | float, sd: Floats | float) -> Floats:
@@ -23,7 +27,7 @@ def normal_lpdf(x: Floats, mean: Floats | float, sd: Floats | float) -> Floats:
 
 @dataclass(frozen=True)
 class Prior:
-    """One distribution, such as normal(0, 2.5)."""
+    """One distribution, such as normal(0, 2.5). An LKJ prior is on a whole list of correlations."""
 
     family: str
     args: tuple[float, ...]
@@ -41,6 +45,12 @@ class Prior:
                 return np.asarray(np.log(2) + normal_lpdf(x, 0, last))
             case "half_cauchy":
                 return np.asarray(np.log(2 / (np.pi * last)) - np.log1p((x / last) ** 2))
+            case "lkj":
+                shape = correlation.shapes(len(x), first)[:, None]
+                log_constant = (2 * shape - 1) * np.log(2) + betaln(shape, shape)
+                return np.asarray(
+                    xlog1py(first - 1, -(correlation.to_partials(x) ** 2)) - log_constant
+                )
         return np.asarray(xlogy(first - 1, x) + xlog1py(last - 1, -x) - betaln(first, last))
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
@@ -52,12 +62,17 @@ class Prior:
                 return np.abs(rng.normal(0, last, shape))
             case "half_cauchy":
                 return np.abs(last * rng.standard_cauchy(shape))
+            case "lkj":
+                both = correlation.shapes(shape[0], first)[:, None]
+                return correlation.from_partials(2 * rng.beta(both, both, shape) - 1)
         return rng.beta(first, last, shape)
 
     def free(self, x: Floats) -> Floats:
         """From this distribution's support to the whole real line, as Stan maps it."""
         if self.family == "normal":
             return x
+        if self.family == "lkj":
+            return 2 * np.arctanh(correlation.to_partials(x))
         return np.asarray(logit(x) if self.family == "beta" else np.log(x))
 
     def constrain(self, free: Floats) -> tuple[Floats, Floats]:
@@ -66,11 +81,15 @@ class Prior:
             return free, np.zeros_like(free)
         if self.family == "beta":
             return expit(free), log_expit(free) + log_expit(-free)
+        if self.family == "lkj":
+            log_left = np.log(4) + log_expit(free) + log_expit(-free)  # of 1 - partial^2
+            log_slope = correlation.shapes(len(free), 1)[:, None] * log_left - np.log(2)
+            return correlation.from_partials(np.tanh(free / 2)), log_slope
         return np.exp(free), free
 
     def widened(self, factor: float) -> Self:
-        """With its scale times `factor`. A beta has no scale, and stays."""
-        if self.family == "beta":
+        """With its scale times `factor`. A beta or LKJ prior has no scale, and stays."""
+        if self.family in ("beta", "lkj"):
             return self
         return replace(self, args=(*self.args[:-1], factor * self.args[-1]))
 
@@ -85,9 +104,15 @@ class Priors:
     slope_mean: Prior = Prior("normal", (0, 1))
     scale: Prior = Prior("half_normal", (1,))  # of group intercepts, group slopes and plots
     rho: Prior = Prior("beta", (1, 1))
+    disturbance: Prior = Prior("beta", (1, 9))
+    correlation: Prior = Prior("lkj", (2,))
+    smooth: Prior = Prior("half_normal", (1,))  # of a curve's distance from a straight line
+    terms: tuple[tuple[str, Prior], ...] = ()  # of formulas' parameters, such as sd[1|site]
 
     def as_text(self) -> dict[str, str]:
-        return {field.name: str(getattr(self, field.name)) for field in fields(self)}
+        """What `choose_priors` takes to give these priors."""
+        named = {name: prior for name, prior in vars(self).items() if name != "terms"}
+        return {name: str(prior) for name, prior in (named | dict(self.terms)).items()}
 
 
 _ANNUAL = Prior("normal", (-3.5, 1.5))
@@ -107,11 +132,16 @@ def choose_priors(choice: PriorChoice, annual: bool) -> Priors:
         return choice
     if choice == "lecture":
         return LECTURE
-    defaults = Priors(intercept=_ANNUAL, intercept_mean=_ANNUAL) if annual else Priors()
+    defaults = Priors()
+    if annual:
+        rare = Prior("beta", (1, 49))
+        defaults = Priors(intercept=_ANNUAL, intercept_mean=_ANNUAL, disturbance=rare)
     if choice is None or choice == "default":
         return defaults
     changes = choice if isinstance(choice, Mapping) else _read(Path(choice).expanduser())
-    return replace(defaults, **{name: _parse(name, str(text)) for name, text in changes.items()})
+    parsed = {name: _parse(name, str(text)) for name, text in changes.items()}
+    terms = tuple((name, parsed.pop(name)) for name in list(parsed) if "[" in name)
+    return replace(defaults, terms=terms, **parsed)
 
 
 def _read(path: Path) -> dict[str, str]:
@@ -125,10 +155,14 @@ def _read(path: Path) -> dict[str, str]:
 
 
 def _parse(name: str, text: str) -> Prior:
-    known = vars(Priors())
-    if name not in known:
-        raise InputError(f"There is no prior named {name!r}. Choose from {', '.join(known)}.")
-    allowed = ["half_normal", "half_cauchy"] if name == "scale" else [known[name].family]
+    known = {role: prior.family for role, prior in vars(Priors()).items() if role != "terms"}
+    role = _STEMS.get(name.partition("[")[0].strip()) if "[" in name else name
+    if role not in known:
+        raise InputError(
+            f"There is no prior named {name!r}. Choose from {', '.join(known)}, or name one term "
+            "of a formula, as in b[rain], b_per_unit[rain], sd[1|site] or cor[site]."
+        )
+    allowed = ["half_normal", "half_cauchy"] if known[role] == "half_normal" else [known[role]]
     family, *numbers = re.split(r"[(,]", re.sub(r"\s|\)\s*$", "", text.lower()))
     family = family.replace("-", "_")
     try:

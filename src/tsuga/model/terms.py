@@ -1,8 +1,8 @@
 """Terms: the parts whose sum is a model's linear predictor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -22,6 +22,7 @@ class Block:
 
     Row i gets `values[i, k]` times the coefficient `level[i, k]`, for each k. If the block is
     `pooled`, its coefficients have mean zero and an unknown sd, and `prior` is that sd's.
+    Level by level, it is correlated with the `leaders` blocks just before it.
     """
 
     values: Floats
@@ -29,6 +30,8 @@ class Block:
     size: int
     prior: Prior
     pooled: bool = False
+    leaders: int = 0
+    correlation: Prior | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Term(ABC):
     name: str
     columns: tuple[int, ...] | None  # None for an intercept
     factor: str | None
+    label: str = field(default="", kw_only=True, compare=False)  # in a formula's notation
 
     @property
     @abstractmethod
@@ -58,31 +62,46 @@ class Term(ABC):
         """
 
     @abstractmethod
-    def typical(self, draws: Draws) -> Floats:
-        """(columns, draws): its coefficients at an average level."""
+    def describe(self, rows: Rows) -> str:
+        """A phrase for the Methods text."""
 
-    @abstractmethod
-    def describe(self, names: Mapping[str, str]) -> str:
-        """A phrase for the Methods text. `names` holds the user's word for each factor."""
+    def typical(self, draws: Draws) -> Floats | float:
+        """(columns, draws): its coefficients at an average level."""
+        return 0.0
+
+    @property
+    def is_intercept(self) -> bool:
+        return all(p.columns is None and p.length is None for p in self.parameters)
 
     @property
     def predicts_unseen_levels(self) -> bool:
         return True
 
+    def values(self, rows: Rows) -> Floats:
+        """(rows, columns): what its coefficients multiply."""
+        return np.ones((len(rows), 1)) if self.columns is None else rows.x[:, self.columns]
+
+    def root(self, draws: Draws) -> Floats:
+        """(draws, columns, columns): a Cholesky factor of the covariance of a level's effects."""
+        raise TypeError(f"{self.name} has no partially pooled effects")
+
     def unseen_variance(self, draws: Draws, rows: Rows) -> Floats | float:
         """(rows, draws): the variance of `value` around its mean, from unseen levels."""
         return 0.0
 
-    def _values(self, rows: Rows) -> Floats:
-        return np.ones((len(rows), 1)) if self.columns is None else rows.x[:, self.columns]
+    def correlate(self, draws: Draws) -> Draws:
+        """Its effects with their correlations, from independent ones with the same sds."""
+        return {}
+
+    def log_dependence(self, draws: Draws) -> Floats | float:
+        """The log density of its effects, less what it would be if they were independent."""
+        return 0.0
 
     def _blocks(self, rows: Rows, prior: Prior, by_level: bool, pooled: bool) -> list[Block]:
         level, size = np.zeros(len(rows), dtype=np.int64), 1
         if by_level and self.factor is not None:
             level, size = rows.factors[self.factor].codes, rows.factors[self.factor].size
-        return [
-            Block(v[:, None], level[:, None], size, prior, pooled) for v in self._values(rows).T
-        ]
+        return [Block(v[:, None], level[:, None], size, prior, pooled) for v in self.values(rows).T]
 
     def _stack(self, by_column: Sequence[Floats]) -> Floats:
         """Arrays for each column as one, whose axis of columns comes just before the draws."""
@@ -106,7 +125,7 @@ class Fixed(Term):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         role = "intercept" if self.columns is None else "slope"
-        return (Parameter(self.name, self.prior, role, self.factor, self.columns),)
+        return (Parameter(self.name, self.prior, role, self.factor, self.columns, stem=self.label),)
 
     @property
     def predicts_unseen_levels(self) -> bool:
@@ -129,11 +148,11 @@ class Fixed(Term):
         own = draws[self.name]
         return np.atleast_2d(own if self.factor is None else own.mean(axis=0))
 
-    def describe(self, names: Mapping[str, str]) -> str:
+    def describe(self, rows: Rows) -> str:
         if self.factor is None:
             return "one intercept for all rows" if self.columns is None else "shared slopes"
         what = "an independent intercept" if self.columns is None else "independent slopes"
-        return f"{what} for each {names[self.factor]}"
+        return f"{what} for each {rows.title(self.factor)}"
 
 
 @dataclass(frozen=True)
@@ -149,6 +168,9 @@ class Varying(Term):
         sd = Parameter(self._sd, self.scale, "scale", columns=self.columns)
         around = (self._mean if self.mean else None, self._sd)
         effects = Parameter(self.name, factor=self.factor, columns=self.columns, around=around)
+        if self.label:
+            sd = replace(sd, stem="sd", entries=(self.label,))
+            effects = replace(effects, stem="u", entries=(self.label,))
         if self.mean is None:
             return sd, effects
         role = "intercept_mean" if self.columns is None else "slope_mean"
@@ -188,21 +210,25 @@ class Varying(Term):
             effects[seen] = draws[self.name][levels[seen]]
         if seed is not None:
             for i in np.flatnonzero(~seen):
-                effects[i] += sd * _noise(sd.shape, stream(seed, self.name, levels[i]))
+                effects[i] += sd * stratified_noise(sd.shape, stream(seed, self.name, levels[i]))
         return self._by_level(effects, index, rows)
+
+    def root(self, draws: Draws) -> Floats:
+        sds = np.atleast_2d(draws[self._sd])
+        return np.asarray(sds.T[:, :, None] * np.eye(len(sds)))
 
     def unseen_variance(self, draws: Draws, rows: Rows) -> Floats | float:
         unseen = rows.factors[self.factor].unseen
-        return (self._values(rows) ** 2 * unseen[:, None]) @ np.atleast_2d(draws[self._sd]) ** 2
+        return (self.values(rows) ** 2 * unseen[:, None]) @ np.atleast_2d(draws[self._sd]) ** 2
 
     def typical(self, draws: Draws) -> Floats:
         if len(draws[self.name]) == 1:  # the only level says more than the mean of unseen ones
             return np.atleast_2d(draws[self.name][0])
         return np.atleast_2d(draws[self._mean] if self.mean else np.zeros_like(draws[self._sd]))
 
-    def describe(self, names: Mapping[str, str]) -> str:
+    def describe(self, rows: Rows) -> str:
         what = "intercepts" if self.columns is None else "slopes"
-        return f"normally distributed {what} by {names[self.factor]}"
+        return f"normally distributed {what} by {rows.title(self.factor)}"
 
 
 @cache
@@ -210,6 +236,6 @@ def _normal_quantiles(size: int) -> Floats:
     return np.asarray(ndtri((np.arange(size) + 0.5) / size))
 
 
-def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+def stratified_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Standard normals, stratified over the draws so that they add little Monte Carlo error."""
     return rng.permuted(np.broadcast_to(_normal_quantiles(shape[-1]), shape), axis=-1)

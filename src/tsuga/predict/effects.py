@@ -31,14 +31,19 @@ class Effect(Result):
 
 
 def effects(fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast]) -> tuple[Effect, ...]:
-    """Those of each model, and then of their mixture."""
+    """Those of each model that has the predictor, and then of their mixture."""
     if not (wanted and fits):
         return ()
     steps = np.array([contrast.change for contrast in wanted])
     draws = {f.name: steps @ f.model.typical_slopes(f.draws, steps.shape[1]) for f in fits}
     draws[ENSEMBLE] = mixture_draws(list(draws.values()), weights)
+    has = {name: np.asarray(logs.any(axis=1)) for name, logs in draws.items()}
+    has[ENSEMBLE] = np.any(list(has.values()), axis=0)
     return tuple(
         Effect(name, contrast.variable, contrast.wording, *np.exp(ends.clip(-700, 700)).tolist())
         for name, logs in draws.items()
-        for contrast, ends in zip(wanted, np.transpose([*interval(logs).values()]), strict=True)
+        for contrast, ends, present in zip(
+            wanted, np.transpose([*interval(logs).values()]), has[name], strict=True
+        )
+        if present
     )

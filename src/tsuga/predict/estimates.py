@@ -1,15 +1,14 @@
 """Each parameter's posterior summary, under the user's own labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from tsuga.arrays import Floats, Texts
 from tsuga.fit.diagnostics import MEASURES
 from tsuga.fit.posterior import Fit, Posterior
-from tsuga.model.parameters import Parameter
+from tsuga.model.parameters import indexed
 from tsuga.results import Result
 from tsuga.stats.counts import interval
 
@@ -44,9 +43,9 @@ def survey_wide(fit: Fit) -> dict[str, Floats]:
     return {
         name: values
         for p in fit.model.parameters
-        if p.factor is None
+        if p.factor is None and p.prior
         for name, values in zip(
-            _names(p.name, _axes(fit, p)), fit.draws[p.name].reshape(-1, fit.n_draws), strict=True
+            p.labels(fit.rows), fit.draws[p.name].reshape(-1, fit.n_draws), strict=True
         )
     }
 
@@ -55,19 +54,10 @@ def _reported(fit: Posterior, column_sds: Floats) -> Iterator[tuple[str, list[st
     """The parameter that each array comes from, its entries' names, and its draws."""
     if not isinstance(fit, Fit):
         for name, values in fit.draws.items():
-            yield name, _names(name, [range(1, size + 1) for size in values.shape[:-1]]), values
+            yield name, indexed(name, [range(1, size + 1) for size in values.shape[:-1]]), values
         return
-    for p in sorted(fit.model.parameters, key=lambda p: p.factor is not None):
-        yield p.name, _names(p.name, _axes(fit, p)), fit.draws[p.name]
-        if p.columns is not None:
+    for p in sorted(fit.model.parameters, key=lambda p: bool(p.factor or p.around)):
+        yield p.name, p.labels(fit.rows), fit.draws[p.name]
+        if p.columns is not None and (p.factor or p.prior):  # a smooth's columns have no unit
             per_unit = fit.draws[p.name] / column_sds[list(p.columns), None]
-            yield p.name, _names(f"{p.name}_per_unit", _axes(fit, p)), per_unit
-
-
-def _axes(fit: Fit, p: Parameter) -> list[Sequence[str]]:
-    levels: list[Sequence[str]] = [] if p.factor is None else [fit.rows.factors[p.factor].labels]
-    return levels if p.columns is None else [*levels, [fit.rows.columns[k] for k in p.columns]]
-
-
-def _names(name: str, axes: Sequence[Sequence[object]]) -> list[str]:
-    return [f"{name}[{', '.join(map(str, at))}]" if at else name for at in product(*axes)]
+            yield p.name, p.labels(fit.rows, "_per_unit"), per_unit

@@ -12,6 +12,7 @@ from tsuga.compare.comparison import Comparison
 from tsuga.compare.cross_validation import CrossValidation
 from tsuga.compare.evidence import Evidence
 from tsuga.compare.loo import UnitScores
+from tsuga.compare.terms import TermGain
 from tsuga.predict.effects import Effect
 from tsuga.predict.ensemble import Prediction
 from tsuga.predict.estimates import Estimates
@@ -21,7 +22,7 @@ from tsuga.results import ENSEMBLE, Result, table
 
 @dataclass(frozen=True)
 class Findings:
-    """Each field has the name of its CSV file. The last three are empty until asked for."""
+    """Each field has the name of its CSV file. Those with a default may be absent."""
 
     comparison: tuple[Comparison, ...]  # the best first
     pointwise: tuple[UnitScores, ...]
@@ -33,6 +34,7 @@ class Findings:
     rootogram: tuple[Rootogram, ...]
     parameters: tuple[Estimates, ...]
     sensitivity: tuple[Sensitivity, ...]
+    terms: tuple[TermGain, ...] = ()
     cv: tuple[CrossValidation, ...] = ()
     evidence: tuple[Evidence, ...] = ()
     recovery: tuple[Recovery, ...] = ()

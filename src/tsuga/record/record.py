@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from tsuga.arrays import Floats
 from tsuga.compare.comparison import stacking
+from tsuga.compare.loo import Loo
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit, Posterior
-from tsuga.model.presets import split_names
+from tsuga.model.choice import split_names
 from tsuga.record.findings import Findings
 from tsuga.record.request import Request
 from tsuga.version import __version__
@@ -41,11 +42,28 @@ class Record:
     fits: Mapping[str, Posterior]
     findings: Findings
     provenance: Provenance
+    # With their refits, for adding a model. They are not saved.
+    loos: Mapping[str, Loo] = field(default_factory=dict)
 
     @property
     def built_in(self) -> list[Fit]:
         """The fits that are not of a user's own program."""
         return [fit for fit in self.fits.values() if isinstance(fit, Fit)]
+
+    @property
+    def variables(self) -> list[str]:
+        """The predictors that some built-in model uses."""
+        columns = [k for fit in self.built_in for k in fit.model.columns]
+        used = np.flatnonzero(self.survey.design.uses[columns].any(axis=0))
+        return [self.survey.variables[index] for index in used]
+
+    def best_of_each_structure(self) -> list[Fit]:
+        """Each structure in the family that predicts best, the best first."""
+        found: dict[str, Fit] = {}
+        for line in self.findings.comparison:
+            if isinstance(fit := self.fits[line.model], Fit):
+                found.setdefault(fit.model.structure, fit)
+        return list(found.values())
 
     def chosen(self, models: str | Sequence[str] | None, action: str) -> list[Fit]:
         """The named fits, or all. A user's own program is refused by name."""
@@ -82,4 +100,4 @@ class Record:
             )
             for name in ("pointwise", "predictions")
         }
-        return replace(self, survey=survey, fits=fits).with_findings(**moved)
+        return replace(self, survey=survey, fits=fits, loos={}).with_findings(**moved)

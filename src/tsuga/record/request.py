@@ -4,23 +4,21 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
-
-import numpy as np
 
 from tsuga.cmdstan.program import read_program
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.problem import OwnProgram, Sampler
+from tsuga.model.choice import Names, choose_models, require_distinct, split_names
 from tsuga.model.links import Link, Logit, choose_link
 from tsuga.model.model import Model
-from tsuga.model.presets import choose_models, presets
+from tsuga.model.presets import presets
 from tsuga.model.priors import PriorChoice, Priors, choose_priors
-from tsuga.results import ENSEMBLE
 from tsuga.version import __version__
 
 MOST_EMITTED = 50_000_000  # rows x draws that Stan may write for one model
@@ -50,6 +48,9 @@ class Request:
     priors: Priors
     sampler: Sampler
     repair: bool
+    extend: bool = False  # may add the models that a failed check calls for
+    presets: tuple[str, ...] | None = None  # as --models named them
+    families: tuple[str, ...] | None = None  # as --family named them
 
     @classmethod
     def of(cls, survey: Survey, **options: Unpack[RunOptions]) -> Self:
@@ -63,7 +64,9 @@ class Request:
         priors = choose_priors(options.get("priors"), annual=rows.years is not None)
         own = [_own(*item, priors, rows) for item in (options.get("stan") or {}).items()]
         models: tuple[Model | OwnProgram, ...]
-        models = (*choose_models(options.get("models"), priors, rows, link), *own)
+        named, family = options.get("models"), options.get("family") or None
+        models = (*choose_models(survey, named, family, priors, link), *own)
+        require_distinct([model.name for model in models])
         if not models:
             raise InputError("No model was named. Leave out --models to fit them all.")
         sizes: dict[str, Any] = {
@@ -71,8 +74,29 @@ class Request:
         }
         pointwise, exact = options.get("pointwise") == "stan", bool(options.get("exact"))
         sampler = Sampler(**sizes, pointwise=pointwise, exact=exact)
-        request = cls(models, priors, sampler, bool(options.get("repair", True)))
-        request._require_feasible(rows)
+        request = cls(
+            models,
+            priors,
+            sampler,
+            repair=bool(options.get("repair", True)),
+            extend=bool(options.get("extend", True)) and named is None and family is None,
+            presets=None if named is None else tuple(split_names(named)),
+            families=None if family is None else tuple(split_names(family)),
+        )
+        request.require_feasible(rows)
+        return request
+
+    def with_formulas(self, survey: Survey, family: Names) -> Self:
+        """With the survey's formulas that it does not yet have."""
+        known = {
+            model.structure for model in self.models if isinstance(model, Model) and model.text
+        }
+        found = choose_models(survey, (), family or self.families, self.priors, self.link)
+        request = replace(
+            self, models=(*self.models, *(m for m in found if m.structure not in known))
+        )
+        require_distinct([model.name for model in request.models])
+        request.require_feasible(survey.rows)
         return request
 
     @property
@@ -80,14 +104,14 @@ class Request:
         """That of the built-in models, which all share one."""
         return next((model.link for model in self.models if isinstance(model, Model)), Logit())
 
-    def _require_feasible(self, rows: Rows) -> None:
+    def require_feasible(self, rows: Rows) -> None:
         draws = self.sampler.chains * self.sampler.draws
         if len(rows.units) < 2:
             raise InputError(
-                f"The survey has one {rows.unit or 'row'}, and leaving one out needs two or more."
+                f"The survey has one {rows.unit_name}, and leaving one out needs two or more."
             )
         built_in = [model for model in self.models if isinstance(model, Model)]
-        sizes = [sum(np.prod(p.shape(rows)) for p in model.parameters) for model in built_in]
+        sizes = [model.size(rows) for model in built_in]
         if max(sizes, default=0) * draws > MOST_VALUES:
             raise InputError(
                 f"The draws of one model would exceed {MOST_VALUES:,} numbers. Use fewer groups, "
@@ -96,9 +120,9 @@ class Request:
         emitting = [m.name for m in self.models if self.sampler.pointwise or m not in built_in]
         if emitting and rows.unit is not None:
             raise InputError(
-                f"{', '.join(emitting)}: with --plot the comparison integrates over each plot's "
-                "effect, which Stan's row-wise `loglik` cannot do. Leave out --plot, or --stan "
-                "and `--pointwise stan`."
+                f"{', '.join(emitting)}: with --plot or --unit the comparison integrates over each "
+                "unit's effects, which Stan's row-wise `loglik` cannot do. Give `--unit row`, or "
+                "leave out --stan and `--pointwise stan`."
             )
         if emitting and len(rows) * draws > MOST_EMITTED:
             raise InputError(
@@ -114,6 +138,7 @@ class Request:
             "priors": self.priors.as_text(),
             **asdict(self.sampler),
             "repair": self.repair,
+            "extend": self.extend,
         }
 
     def identity(self, survey: Survey) -> str:
@@ -122,9 +147,18 @@ class Request:
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
+def require_predictors_used(survey: Survey, options: RunOptions) -> None:
+    takers = options.get("models") or options.get("stan")
+    if survey.structures and survey.options.predictor and not takers:
+        raise InputError(
+            "--predictor is for the presets, and adds nothing to a formula. Put its terms in "
+            "--formula, or name presets with --models."
+        )
+
+
 def _own(name: str, file: str | PathLike[str], priors: Priors, rows: Rows) -> OwnProgram:
     if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
         raise InputError(f"Name your model with up to 40 letters, digits and _, not {name!r}.")
-    if name.lower() in (*presets(priors, rows), ENSEMBLE):
+    if name.lower() in presets(priors, rows):
         raise InputError(f"{name!r} is taken by a built-in model. Give your program another name.")
     return OwnProgram(read_program(Path(file).expanduser(), name), priors)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tsuga.compare.splits import FOLDS
 from tsuga.model.links import Link, Logit
+from tsuga.model.marginal import one_effect_per_unit
 from tsuga.record.record import Record
 from tsuga.stats.psis import k_threshold
 
@@ -30,6 +31,7 @@ class Context:
     plot: str | None
     unit: str  # what the comparison leaves out
     scoring: str  # how it does so, in words
+    integration: str  # how a held-out unit's own effects are integrated out, if it has any
     annual: bool  # rates are annual, not per census
     single_trees: bool  # every row is one tree
     families: Mapping[str, str]  # of every model, in the order asked for
@@ -39,14 +41,17 @@ class Context:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        survey, sampler, unit = (
-            record.survey,
-            record.request.sampler,
-            record.survey.rows.unit or "row",
-        )
-        scoring = f"leaving out one {unit} at a time"
+        survey, sampler, rows = record.survey, record.request.sampler, record.survey.rows
+        unit, folds, why = rows.unit_name, min(FOLDS, len(rows.units)), ""
+        models = [fit.model for fit in record.built_in]
+        several = not all(one_effect_per_unit(model, rows) for model in models)
+        own = any(rows.held_out.factors[name].unseen.any() for m in models for name in m.factors)
+        integration = "importance sampling" if several else "quadrature"
         if record.findings.pointwise[0].method[0] == "kfold":
-            scoring = f"{FOLDS}-fold cross-validation, since too many {unit}s had a high Pareto k"
+            why = f"too many {unit}s had a high Pareto k"
+            why = f"a {unit} has several effects of its own" if several else why
+        by_folds = f"{folds}-fold cross-validation of whole {unit}s, since {why}"
+        scoring = by_folds if why else f"leaving out one {unit} at a time"
         return cls(
             source=survey.source,
             species=survey.options.species,
@@ -55,6 +60,7 @@ class Context:
             plot=survey.options.plot,
             unit=unit,
             scoring=scoring,
+            integration=integration if own else "",
             annual=survey.rows.years is not None,
             single_trees=survey.rows.single_trees,
             families={name: fit.family for name, fit in record.fits.items()},

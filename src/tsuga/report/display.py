@@ -109,6 +109,10 @@ def display_tables(record: Record) -> dict[str, DisplayTable]:
         "sampling": (comparison, _SAMPLING),
         "sensitivity": (tables["sensitivity"].query("diagnosis != 'data decide'"), _SENSITIVITY),
     }
+    if "terms" in tables:
+        steps = {"without": ("Against", ""), "terms": ("Adds", "")}
+        steps |= {"elpd_gain": ("Gain in elpd", "z,.1f"), "se_gain": ("SE", ",.1f")}
+        wanted["terms"] = (tables["terms"], steps)
     if "cv" in tables:
         scores = {"elpd": ("elpd", ",.1f"), "se": ("SE", ",.1f")} | _GAP | _STACKING
         wanted |= {f"cv {name}": (part, scores) for name, part in tables["cv"].groupby("scheme")}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from plotnine import ggplot
 
+from tsuga.data.rows import GROUP
 from tsuga.errors import InputError
 from tsuga.predict.ensemble import Ensemble
 from tsuga.record.record import Record
@@ -46,7 +47,7 @@ def drawings(record: Record) -> dict[str, Callable[[], ggplot]]:
 
     found: dict[str, Callable[[], ggplot]] = {}
     if fits:
-        variables: Sequence[str | None] = record.survey.variables or [None]
+        variables: Sequence[str | None] = record.variables or [None]
         for number, variable in enumerate(variables, 1):
             name = "ensemble" if number == 1 else f"ensemble_{number}"
             found[name] = partial(_ensemble, record, variable, None, figure_data.TREES)
@@ -83,7 +84,7 @@ def ensemble_figure(
         )
     if not record.built_in:
         record.chosen(None, "draw curves")
-    variable = predictor or next(iter(record.survey.variables), None)
+    variable = predictor or next(iter(record.variables), None)
     return _ensemble(record, variable, groups, trees)
 
 
@@ -128,6 +129,11 @@ def _ensemble(
         others=len(survey.variables) > 1,
         sampled=len(seen) < len(rows),
         lacking=variable in survey.design.may_lack,
+        new=tuple(
+            survey.rows.title(n)
+            for n in survey.rows.factors
+            if n != GROUP and any(n in fit.model.factors for fit in fits)
+        ),
     )
     tables = {"comparison": record.findings.table("comparison"), "curves": curves, "observed": seen}
     return ensemble(view, tables, context)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, sum_by
-from tsuga.data.rows import GROUP, PLOT, Factor, Rows
+from tsuga.data.rows import GROUP, Factor, Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit
@@ -52,7 +52,7 @@ def on_log_scale(survey: Survey, variable: str | None) -> bool:
 def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
     """The predictor's levels, or values evenly spaced on its axis, and x at each."""
     if variable is None:
-        return np.zeros(1), np.zeros((1, 0))
+        return np.zeros(1), np.zeros((1, len(survey.terms)))
     return survey.grid(variable, _POINTS, log=survey.on_log_scale(variable))
 
 
@@ -64,9 +64,8 @@ def curves(
     `group` is a position among `groups`.
     """
     size, fitted = len(groups) * len(x), stack.fits[0].rows
-    factors = {GROUP: Factor(np.repeat(groups, len(x)), fitted.group.labels)}
-    if fitted.plot:
-        factors[PLOT] = Factor(np.zeros(size, dtype=np.int64), ())
+    factors = {name: Factor(np.zeros(size, dtype=np.int64), ()) for name in fitted.factors}
+    factors[GROUP] = Factor(np.repeat(groups, len(x)), fitted.group.labels)
     trials = np.full(size, trees or 1)
     rows = Rows(np.arange(size), trials, 0 * trials, np.tile(x, (len(groups), 1)), factors)
     found = table(Prediction, stack.deaths(rows) if trees else with_probabilities(stack, rows))

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tsuga.compare.splits import FOLDS
-from tsuga.data.rows import GROUP, PLOT
+from tsuga.data.rows import Rows
+from tsuga.model.formula_terms import Size, Smooth
 from tsuga.model.model import Model
 from tsuga.record.findings import Findings
 from tsuga.record.record import Record
@@ -30,6 +30,8 @@ _REFERENCES = {
     "of MCMC. Bayesian Analysis 16(2), 667-718.",
     "Vehtari et al. 2024": "Vehtari A, Simpson D, Gelman A, Yao Y, Gabry J (2024). Pareto smoothed "
     "importance sampling. Journal of Machine Learning Research 25(72), 1-58.",
+    "Wood 2017": "Wood SN (2017). Generalized Additive Models: An Introduction with R, 2nd edition. "
+    "Chapman and Hall/CRC, Boca Raton.",
     "Yao et al. 2018": "Yao Y, Vehtari A, Simpson D, Gelman A (2018). Using stacking to average "
     "Bayesian predictive distributions. Bayesian Analysis 13(3), 917-1007.",
 }
@@ -45,13 +47,17 @@ _ROLES = {
     "slope": "shared slopes",
     "slope_mean": "the means of partially pooled slopes",
     "scale": "standard deviations between groups or plots",
+    "correlation": "correlations between effects",
+    "smooth": "the standard deviations of splines",
+    "disturbance": "the probability of disturbance",
+    "q_size": "its slope",
 }
 
 
 def describe(record: Record) -> tuple[list[str], list[str]]:
     """The paragraphs, and the references that they cite."""
     context, models = Context.of(record), [fit.model for fit in record.built_in]
-    opening = [*_models(models, record, context), _priors(models)] if models else []
+    opening = [*_models(models, record, context), _priors(models, record)] if models else []
     if own := [name for name in record.fits if name not in context.structures]:
         opening.append(f"We wrote our own Stan program, with its own priors, for {_and(own)}.")
     parts = opening, _sampling(record), _scoring(record.findings, context), _more(record.findings)
@@ -65,10 +71,13 @@ def _and(items: Sequence[str]) -> str:
 
 
 def _models(models: Sequence[Model], record: Record, context: Context) -> list[str]:
-    columns = record.survey.rows.columns
+    rows = record.survey.rows
+    columns = rows.columns[: rows.predictors]
     families = " or ".join(dict.fromkeys(model.family.name for model in models))
     links = " or ".join(dict.fromkeys(model.link.name for model in models))
     linear = f"linear in {listing(columns, 20)}, standardised" if columns else "an intercept alone"
+    if record.survey.structures:
+        linear = "a sum of the terms below, in lme4's notation, with standardised predictors"
     sentences = ["The data were SIMULATED."] if context.simulated else []
     sentences.append(
         f"We modelled the deaths in each row as {families}, with the {links} of {context.rate} "
@@ -85,17 +94,35 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
         )
     if any(column.kind != "basis" and column.sd == 0.5 for column in record.survey.terms):
         sentences.append("Columns of 0 and 1 were divided by 0.5 in place of their sd.")
-    names = {GROUP: context.group or "group", PLOT: context.plot or "plot"}
-    structures = {m.structure: _and([term.describe(names) for term in m.terms]) for m in models}
+    structures = {
+        m.structure: _and([term.describe(record.survey.rows) for term in m.terms]) for m in models
+    }
     used = [f"{name} ({terms})" for name, terms in structures.items()]
     sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {_and(used)}.")
+    if any(isinstance(term, Smooth) for model in models for term in model.terms):
+        sentences.append(
+            "Each s() was a straight line plus a thin-plate spline, whose penalty was estimated "
+            "as the standard deviation of its coefficients (Wood 2017)."
+        )
     return [*sentences, *filter(None, dict.fromkeys(model.family.description for model in models))]
 
 
-def _priors(models: Sequence[Model]) -> str:
-    used = {p.role: p.prior for model in models for p in model.parameters if p.prior}
+def _structure(model: Model, rows: Rows) -> str:
+    if not model.text:
+        return _and([term.describe(rows) for term in model.terms])
+    return _and([model.text, *(t.describe(rows) for t in model.terms if isinstance(t, Size))])
+
+
+def _priors(models: Sequence[Model], record: Record) -> str:
+    usual, rows = vars(record.request.priors), record.survey.rows
+    every = [p for model in models for p in model.parameters if p.prior]
+    used = {p.role: p.prior for p in every if usual.get(p.role, p.prior) == p.prior}
     roles = [role for role in dict.fromkeys([*_ROLES, *used]) if role in used]
-    return f"The priors were {_and([f'{used[r]} for {_ROLES.get(r, r)}' for r in roles])}."
+    phrases = [f"{used[role]} for {_ROLES.get(role, role)}" for role in roles]
+    phrases += [
+        f"{p.prior} for {listing(p.labels(rows))}" for p in every if p.prior != used.get(p.role)
+    ]
+    return f"The priors were {_and(list(dict.fromkeys(phrases)))}."
 
 
 def _sampling(record: Record) -> list[str]:
@@ -132,8 +159,8 @@ def _scoring(findings: Findings, context: Context) -> list[str]:
     limit = f"a Pareto k above {context.k_threshold:.2g}"
     how = "Pareto smoothed importance sampling (Vehtari et al. 2024)"
     if findings.pointwise[0].method[0] == "kfold":
-        how = f"{FOLDS}-fold cross-validation on shared folds, because {how} was unreliable"
-        repair = f"It gave {count(high, unit + ' score')} {limit}."
+        how = context.scoring
+        repair = "All models had the same folds."
     else:
         how = f"leave-one-{unit}-out cross-validation with {how}"
         fate = "refitting without that " + unit + " and bridge sampling (Meng and Wong 1996)"
@@ -142,14 +169,16 @@ def _scoring(findings: Findings, context: Context) -> list[str]:
     sentences = [
         "We scored each model by its expected log predictive density (elpd; Vehtari et al. 2017), "
         f"estimated by {how}.",
-        repair if high else f"No {unit} had {limit}.",
+        repair if high or how == context.scoring else f"No {unit} had {limit}.",
     ]
     if sum((scores.method == "refit").sum() for scores in findings.pointwise) > repaired:
         sentences.append(
             "We also refitted those with a lower but doubtful k in very small unpooled groups."
         )
-    if context.plot:
-        sentences.append("The effect of a held-out plot was integrated out by quadrature.")
+    if context.integration:
+        sentences.append(
+            f"A held-out {unit}'s own effects were integrated out by {context.integration}."
+        )
     return [*sentences, *_checks(findings, context), "Intervals are central 90% intervals."]
 
 

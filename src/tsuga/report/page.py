@@ -41,6 +41,7 @@ def report_page(record: Record, images: Mapping[str, bytes]) -> str:
         account=record.survey.describe(),
         images={name: b64encode(png).decode() for name, png in images.items()},
         undefined_reason=undefined_reason(record.findings.comparison),
+        equations=[str(fit) for fit in record.best_of_each_structure()],
         questions=QUESTIONS,
         alarm=ALARM_P,
         methods=paragraphs,

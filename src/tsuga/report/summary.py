@@ -10,7 +10,7 @@ from tsuga.record.record import Record
 from tsuga.report.context import QUESTIONS, Context
 from tsuga.report.verdict import judge
 from tsuga.results import ENSEMBLE
-from tsuga.wording import count, lines
+from tsuga.wording import count, lines, listing
 
 _WIDTH = 100
 _PREDICTIVE = {"elpd_loo": 1, "se_elpd_loo": 1, "p_loo": 1, "elpd_diff": 1, "se_diff": 1}
@@ -21,9 +21,9 @@ _SAMPLER = {"rhat_max": 3, "ess_bulk_min": 0, "ess_tail_min": 0, "divergences": 
 _SAMPLER |= {"treedepth_hits": 0, "ebfmi_min": 2}
 
 
-def _wrap(text: str) -> str:
+def _wrap(text: str, indent: int = 2) -> str:
     return "\n".join(
-        textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        textwrap.fill(line, _WIDTH, subsequent_indent=" " * indent, break_on_hyphens=False)
         for line in text.splitlines()
     )
 
@@ -51,26 +51,32 @@ def undefined_reason(comparison: Sequence[Comparison]) -> str:
         reasons.append(
             "AIC, BIC and DIC are undefined for your own program, known only by its draws."
         )
+    if any(pd.isna(line.waic) for line in comparison):
+        reasons.append("WAIC is undefined where a held-out unit has several effects of its own.")
     return " ".join(reasons)
 
 
 def run_summary(record: Record) -> str:
     context, sampler = Context.of(record), record.request.sampler
     comparison = record.findings.table("comparison").drop(columns="warning")
-    priors = "; ".join(f"{name} ~ {text}" for name, text in record.request.priors.as_text().items())
+    presets = [fit.model for fit in record.built_in if not fit.model.text]
+    used = {p.role: p.prior for model in presets for p in model.parameters if p.prior}
+    priors = "; ".join(f"{role} ~ {prior}" for role, prior in used.items())
     scale = f"{context.link.name} of {context.rate}"
+    formulas = [_wrap(str(fit), 4) for fit in record.best_of_each_structure() if fit.model.text]
     parts = [
         _wrap(record.survey.describe()),
-        _wrap(f"Priors ({scale}, slopes per standard deviation): {priors}"),
-        f"Prediction, by {context.scoring} (higher elpd is better)\n"
-        + show(comparison, _PREDICTIVE),
+        _wrap(f"Priors ({scale}, slopes per standard deviation): {priors}") if priors else "",
+        *formulas,
+        _wrap(f"Prediction, by {context.scoring} (higher elpd is better)")
+        + f"\n{show(comparison, _PREDICTIVE)}",
         f"Other criteria (lower is better) and weights\n{show(comparison, _CRITERIA)}\n"
         + _wrap(undefined_reason(record.findings.comparison)),
         f"Sampling ({sampler.chains} chains of {sampler.draws:,} draws)\n"
         + show(comparison, _SAMPLER),
         f"Verdict\n{_wrap(str(judge(record)))}",
     ]
-    return "\n\n".join(part.rstrip() for part in parts)
+    return "\n\n".join(part.rstrip() for part in parts if part)
 
 
 def _heading(record: Record) -> str:
@@ -81,7 +87,12 @@ def _heading(record: Record) -> str:
 def cv_summary(table: pd.DataFrame, record: Record) -> str:
     scheme = table["scheme"].iloc[0]
     columns = {"elpd": 1, "se": 1, "elpd_diff": 1, "se_diff": 1, "weight_stacking": 3}
+    rows = record.survey.rows
+    groups = (
+        f" The groups are by {rows.title(rows.grouping)}." if scheme in ("group", "future") else ""
+    )
     text = [_heading(record), f"Scheme {scheme}: {QUESTIONS[scheme]}"]
+    text.append(f"Each {rows.unit_name} is scored on its own.{groups}")
     text += filter(None, [table.attrs.get("account"), show(table.drop(columns="scheme"), columns)])
     best, *rest = (line for line in record.findings.cv if line.scheme == scheme)
     if tied := [line.model for line in rest if indistinguishable(line.elpd_diff, line.se_diff)]:
@@ -141,7 +152,11 @@ def forecast_summary(table: pd.DataFrame, record: Record, most: int = 20) -> str
         show(labelled.head(most).drop(columns="warning", errors="ignore"), columns),
     ]
     if len(new := stacked[stacked["unseen_group"]]):
-        text.append(_wrap(f"Unseen groups ({lines(new['line'].tolist())}): {new['note'].iloc[0]}."))
+        text.append(
+            _wrap(
+                f"Unseen groups ({lines(new['line'].tolist())}): {listing(new['note'].unique())}."
+            )
+        )
     if len(outside := stacked[stacked["outside_range"]]):
         text.append(
             "Warning: a predictor is outside the survey's range at "

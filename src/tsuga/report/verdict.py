@@ -51,6 +51,7 @@ def judge(record: Record) -> Verdict:
     sentences = [
         "These data are SIMULATED and describe no real forest." if context.simulated else "",
         _ranking(findings.comparison),
+        *_terms(findings, len(record.survey.structures)),
         *_effects(findings, context),
         *record.survey.cautions,
         _dispersion(excess, context),
@@ -76,6 +77,24 @@ def _ranking(comparison: Sequence[Comparison]) -> str:
         gap = f"by {-worse[0].elpd_diff:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
         text += f". It clearly beats {listing([line.model for line in worse], 8)} ({gap})"
     return text + "."
+
+
+def _terms(findings: Findings, formulas: int) -> list[str]:
+    if formulas > 1 and not findings.terms:
+        return [
+            "No formula holds all the terms of another, so the ranking cannot say which terms "
+            "matter. To test a term, add the same formula without it."
+        ]
+    sentences = []
+    for line in findings.terms[:_MOST_EFFECTS]:
+        judged = "earns its place" if line.earns_place else "does not clearly improve prediction"
+        sentences.append(
+            f"Adding {line.terms} {judged}: elpd changes by {line.elpd_gain:+z,.1f} (standard "
+            f"error {line.se_gain:,.1f}) from {line.without} to {line.model}."
+        )
+    if len(findings.terms) > _MOST_EFFECTS:
+        sentences.append(f"terms.csv has {len(findings.terms) - _MOST_EFFECTS} more such steps.")
+    return sentences
 
 
 def headline_effects(findings: Findings) -> list[Effect]:
@@ -108,7 +127,7 @@ def _effects(findings: Findings, context: Context) -> list[str]:
 
 
 def _dispersion(excess: dict[str, float], context: Context) -> str:
-    if context.single_trees and not context.plot:
+    if context.single_trees and context.unit == "row":
         return "Every row is one tree, so overdispersion cannot be checked without --plot."
     if not excess:
         return ""

@@ -14,6 +14,7 @@ from tsuga.compare import evidence
 from tsuga.compare.cross_validation import CrossValidation, able_to_predict, make_splits, rank
 from tsuga.compare.loo import log_predictive_density, score_fold
 from tsuga.data.rows import Rows
+from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner, task_size
 from tsuga.fit.posterior import Fit
 from tsuga.fit.problem import Problem, Sampler
@@ -43,10 +44,10 @@ def cross_validate(
     done = fit_and_use(runner, "Cross-validating", work)
     elpd = np.column_stack([np.concatenate([refit.elpd for refit in own]) for own in done])
     first = np.concatenate([refit.index[refit.rows.units.first] for refit in done[0]])
-    clusters = rows.group.codes[first] if splits[0].unseen_groups else None
+    clusters = rows.factors[rows.grouping].codes[first] if splits[0].unseen_groups else None
     failed = [sum(not refit.converged for refit in own) for own in done]
     warnings = [f"refits that did not converge: {count}" if count else "" for count in failed]
-    return rank(scheme, [fit.name for fit in fits], elpd, clusters, warnings)
+    return rank(scheme, fits, elpd, clusters, warnings)
 
 
 def score_holdout(
@@ -55,15 +56,18 @@ def score_holdout(
     fits = able_to_predict(fits, bool(rows.group.unseen.any()))
     jobs = [partial(log_predictive_density, fit, rows, seed) for fit in fits]
     elpd = np.column_stack(runner.run("Scoring the hold-out rows", jobs))
-    group = rows.take(rows.units.first).group
+    group = rows.take(rows.units.first).factors[fits[0].rows.grouping]
     clusters = np.where(group.unseen, group.codes, -1 - np.arange(len(rows.units)))
     warnings = ["; ".join(fit.problems) for fit in fits]
-    return rank("holdout", [fit.name for fit in fits], elpd, clusters, warnings)
+    return rank("holdout", fits, elpd, clusters, warnings)
 
 
 def bayes_factors(
     runner: Runner, fits: Sequence[Fit], sampler: Sampler
 ) -> tuple[evidence.Evidence, ...]:
+    for fit in fits:
+        if reason := evidence.why_not(fit):
+            raise InputError(reason)
     weigh = partial(evidence.weigh, sampler.seed)
     own = runner.run("Computing the evidence", [partial(weigh, 1, fit) for fit in fits])
     work = [

@@ -19,12 +19,12 @@ from tsuga.errors import InputError, TsugaError
 from tsuga.fit.jobs import Runner, running
 from tsuga.reading.files import Source
 from tsuga.record.record import Record
-from tsuga.record.request import Request, RunOptions
+from tsuga.record.request import Request, RunOptions, require_predictors_used
 from tsuga.report.verdict import headline_effects, judge
 from tsuga.spreadsheet import write_csv
 from tsuga.study import folder as folders
 from tsuga.study import transaction
-from tsuga.study.workflow import analyse
+from tsuga.study.analysis import analyse
 
 SUMMARY = "summary.csv"
 _MARK = ".tsuga-by"
@@ -137,6 +137,7 @@ def _request(
     if isinstance(survey, InputError):
         return survey
     try:
+        require_predictors_used(survey, options)
         return survey, Request.of(survey, **options)
     except InputError as error:
         return error

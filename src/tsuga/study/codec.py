@@ -15,6 +15,7 @@ from tsuga.model.families import Family
 from tsuga.model.links import Link
 from tsuga.model.model import Model
 from tsuga.model.priors import Prior, Priors
+from tsuga.model.sizes import Sizes
 from tsuga.model.terms import Term
 from tsuga.record.findings import KINDS, Findings
 from tsuga.record.record import Provenance
@@ -24,7 +25,7 @@ from tsuga.record.request import Request
 _CLASSES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(Request, Sampler, Model, Prior, Priors, OwnProgram, Program),
+        *(Request, Sampler, Model, Prior, Priors, Sizes, OwnProgram, Program),
         *(Findings, Provenance, Convergence, History, *KINDS.values()),
         *(kind for base in (Family, Link, Term) for kind in base.__subclasses__()),
     )
@@ -54,6 +55,10 @@ def decode(text: str, arrays: Mapping[str, np.ndarray]) -> Any:
         if "$type" not in item:
             return item
         kind = _CLASSES[item.pop("$type")]
-        return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in item.items()})
+        return kind(**{name: _tuples(value) for name, value in item.items()})
 
     return json.loads(text, object_hook=rebuild)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -113,6 +113,8 @@ def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFra
         table = table.iloc[np.argsort([order.index(m) for m in table["model"]], kind="stable")]
     if name in _BEST_FIRST:
         table = table.sort_values(_BEST_FIRST[name], ascending=False, kind="stable")
+    if name in ("cv", "comparison"):
+        table = table.assign(unit=rows.unit_name)
     if name == "cv":
         table = table.sort_values("scheme", kind="stable")
     if name == "comparison":

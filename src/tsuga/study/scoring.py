@@ -26,18 +26,26 @@ Work = tuple[Problem, Callable[[Posterior], loo.Refit]]
 
 
 def psis_loo(runner: Runner, fits: Sequence[Posterior]) -> list[loo.Loo]:
-    runs = _runs(fits[0].rows)
-    jobs = [[partial(loo.psis_scores, fit, index) for index in runs] for fit in fits]
+    jobs = [[partial(loo.psis_scores, fit, index) for index in _runs(fit.rows)] for fit in fits]
     parts = runner.run_groups("Leaving each one out", jobs)
     return [loo.plain_loo(f, Pointwise.concatenate(p)) for f, p in zip(fits, parts, strict=True)]
 
 
-def repair(runner: Runner, loos: Sequence[loo.Loo], sampler: Sampler) -> list[loo.Loo]:
-    """Give every unit with a high Pareto k a reliable value."""
-    rows, work = loos[0].fit.rows, []
-    by_folds = max(len(each.to_refit) for each in loos) > loo.MOST_REFITS
+def repair(
+    runner: Runner, loos: Sequence[loo.Loo], sampler: Sampler, wanted: bool
+) -> list[loo.Loo]:
+    """Give every unit with a high Pareto k a reliable value, if that is `wanted`.
+
+    Where one model needs K-fold, all are scored on the same folds. No refit is done twice.
+    """
+    rows = loos[0].fit.rows
+    work: list[list[Work]] = []
+    many = wanted and max(len(each.to_refit) for each in loos) > loo.MOST_REFITS
+    by_folds = many or any(each.needs_folds for each in loos)
     for each in loos:
-        if by_folds:
+        if each.by_folds or (not by_folds and (each.refits or not wanted)):
+            work.append([])
+        elif by_folds:
             splits = dict(enumerate(k_fold(rows, FOLDS, stream(sampler.seed, "folds"))))
             work.append(refits(each.fit, splits, loo.score_fold, sampler, "fold"))
         else:
@@ -46,10 +54,12 @@ def repair(runner: Runner, loos: Sequence[loo.Loo], sampler: Sampler) -> list[lo
             work.append(
                 refits(each.fit, splits, partial(loo.score_unit, each.fit), sampler, "unit")
             )
-    stage = "Refitting by folds" if by_folds else f"Refitting doubtful {rows.unit or 'row'}s"
+    stage = "Refitting by folds" if by_folds else f"Refitting doubtful {rows.unit_name}s"
     done = fit_and_use(runner, stage, work)
     method = "kfold" if by_folds else "refit"
-    return [each.repaired(own, method) for each, own in zip(loos, done, strict=True)]
+    return [
+        each.repaired(own, method) if own else each for each, own in zip(loos, done, strict=True)
+    ]
 
 
 def refits(

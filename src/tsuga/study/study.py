@@ -13,6 +13,7 @@ import pandas as pd
 from tsuga.check.recovery import require_feasible
 from tsuga.compare.cross_validation import CrossValidation, able_to_predict, merge
 from tsuga.compare.splits import FOLDS
+from tsuga.data.read import with_more_formulas
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
@@ -29,6 +30,7 @@ from tsuga.results import table
 from tsuga.seeds import derive
 from tsuga.study import analyses
 from tsuga.study import folder as folders
+from tsuga.study.analysis import analyse
 from tsuga.study.tables import Tables
 
 if TYPE_CHECKING:
@@ -130,6 +132,40 @@ class Study(Tables):
         place = folders.place(folder)
         self._record = folders.save(self._record, place, report, update=place == self._folder)
         self._folder = place
+
+    def add(
+        self,
+        formula: str | Sequence[str] | Mapping[str, str],
+        *,
+        family: Names = None,
+        data: Source | None = None,
+        **where: Unpack[Where],
+    ) -> "Study":
+        """A new study with further formulas. The models of this one are not fitted again.
+
+        Parameters
+        ----------
+        formula : str, list or dict
+            As for `run`. They must be able to use every row of this study.
+        family : str or list, optional
+            By default, the families that this study was run with.
+        data : str, path or pandas.DataFrame, optional
+            The table, if this study was loaded from a folder.
+
+        Returns
+        -------
+        Study
+
+        Examples
+        --------
+        >>> wider = study.add("curve=s(tot_annual_pp)", family="binomial", progress=False)
+        >>> list(wider.fits)
+        ['pooled', 'pooled_bb', 'curve']
+        """
+        survey = with_more_formulas(self.survey, formula, data)
+        request = self._record.request.with_formulas(survey, family)
+        with running(**where) as runner:
+            return Study(analyse(runner, survey, request, self._record))
 
     def predict(
         self,

@@ -71,6 +71,11 @@ class Tables:
         return self._table("sensitivity")
 
     @property
+    def terms(self) -> pd.DataFrame:
+        """What each term adds to the elpd, where one formula holds all the terms of another."""
+        return self._table("terms")
+
+    @property
     def cv(self) -> pd.DataFrame:
         """The scores of every scheme that `cross_validate` has run."""
         return self._table("cv")

@@ -8,14 +8,14 @@ the result against the exact likelihood at its kept draws.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
 
 from tsuga.arrays import Floats, Ints
 from tsuga.data.rows import Rows
-from tsuga.fit.accelerate.laplace import Laplace, family_draws
+from tsuga.fit.accelerate.laplace import Laplace
 from tsuga.fit.accelerate.tiers import Tiers
 from tsuga.model.draws import Draws
 from tsuga.model.families import log_choose
@@ -44,7 +44,8 @@ def every_row(rows: Rows) -> Nodes:
 
 def distinct_rows(model: Model, rows: Rows) -> Nodes:
     """Each row that the model can tell from the others, cell by cell."""
-    table = np.array([*_levels(model, rows), rows.trials, rows.died, *rows.x.T, rows.exposure])
+    x = rows.x[:, model.columns].T
+    table = np.array([*_levels(model, rows), rows.trials, rows.died, *x, rows.exposure])
     order = np.lexsort(table[::-1])
     starts = np.flatnonzero(np.r_[True, np.diff(table[:, order]).any(axis=0)])
     return Nodes(order[starts], np.diff(starts, append=len(rows)).astype(float))
@@ -59,56 +60,65 @@ def compress(laplace: Laplace) -> Nodes:
     if sum(map(len, large)) < (1 - _WORTHWHILE) * len(distinct.index):
         return distinct
     tolerance, weight = _TOLERANCE / np.sqrt(1 + len(large) / 8), distinct.weight.copy()
-    first = rows.take(distinct.index[[cell[0] for cell in large]])
-    for cell, (beta, shares) in zip(large, _probes(laplace, first), strict=True):
-        own = rows.take(distinct.index[cell])
-        weight[cell] = _compress_cell(model, own, weight[cell], beta, shares, tolerance)
+    members = [distinct.index[cell] for cell in large]
+    for cell, index, (beta, at) in zip(large, members, _probes(laplace, members), strict=True):
+        own, values = rows.take(index), laplace.layout.entries[0][index]
+        weight[cell] = _compress_cell(model, own, values, weight[cell], beta, at, tolerance)
     if np.count_nonzero(weight) > _WORTHWHILE * len(weight):
         return distinct
     return Nodes(distinct.index[weight > 0], weight[weight > 0], exact=False)
 
 
 def _levels(model: Model, rows: Rows) -> list[Ints]:
-    factors = dict.fromkeys(term.factor for term in model.terms)
-    return [rows.factors[name].codes for name in factors if name is not None]
+    return [rows.factors[name].codes for name in model.factors]
 
 
-def _probes(laplace: Laplace, cells: Rows) -> Iterator[tuple[Floats, Draws]]:
-    """Per cell, intercepts and slopes and the family's parameters, far through its posterior."""
-    rng, layout, width = np.random.default_rng(0), laplace.layout, 1 + cells.x.shape[1]
+def _probes(laplace: Laplace, cells: list[Ints]) -> Iterator[tuple[Floats, Draws]]:
+    """Per cell, its coefficients and the family's parameters, far through their posterior."""
+    rng, layout, family = np.random.default_rng(0), laplace.layout, laplace.family
+    values, places = layout.entries
     # The scales are uncertain, and the effects range widest where they are large.
     precision = layout.prior(2 * np.exp(laplace.log_scales[:, 0]).clip(0.3))[1]
-    wide = Tiers.of(layout, laplace.information, precision)
-    deviations = wide.deviations(rng.normal(size=(layout.size, _SPREAD_DRAWS + 4 * width)))
-    draws = laplace.named(laplace.mode[:, None] + np.pad(deviations, [(0, 0), (1, 0)]))
-    # The predictor is linear in x, so its values at zero and at unit steps give its coefficients.
-    steps = np.eye(width)[:, None, 1:].repeat(len(cells), axis=1)
-    betas = np.array([laplace.model.predictor(draws, replace(cells, x=x)) for x in steps])
-    betas[1:] -= betas[0]
-    dimension = width + len(laplace.shares)
-    for beta in betas.transpose(1, 0, 2):
-        axes, sds, _ = np.linalg.svd(beta[:, 1:] - beta[:, :1], full_matrices=False)
-        z = rng.normal(size=(dimension, min(12 * dimension**2 + 16, 600)))
-        z *= np.linspace(0, _REACH + 0.3 * width, z.shape[1]) / np.linalg.norm(z, axis=0)
-        # A share's sd is conditional on the intercepts, so it understates its spread.
-        shares = laplace.shares[:, :1] + 1.3 * laplace.shares[:, 1:] * z[width:]
-        spread = axes * sds / np.sqrt(deviations.shape[1])
-        yield beta[:, :1] + spread @ z[:width], family_draws(laplace.model, shares)
+    wide, size = (
+        Tiers.of(layout, laplace.information, precision),
+        _SPREAD_DRAWS + 4 * values.shape[1],
+    )
+    standard = rng.normal(size=(len(family.centre), size))
+    free = 1.2 * family.root @ standard
+    deviations = wide.deviations(rng.normal(size=(layout.size, size))) + family.slopes @ free
+    for cell in cells:
+        own = places[cell[0]]
+        # Only the directions that move some row's predictor, or the family, need probes.
+        moves = np.linalg.qr(values[cell], mode="r") @ deviations[own]
+        seen = np.vstack([moves / np.linalg.norm(moves), standard / np.sqrt(size)])
+        _, lengths, axes = np.linalg.svd(seen, full_matrices=False)
+        axes = axes[lengths > 1e-6]
+        z = rng.normal(size=(len(axes), min(12 * len(axes) ** 2 + 16, 600)))
+        z *= np.linspace(0, _REACH + 0.3 * len(axes), z.shape[1]) / np.linalg.norm(z, axis=0)
+        mix = axes.T @ z / np.sqrt(size)
+        at = laplace.model.family.constrained(family.centre[:, None] + free @ mix)
+        yield laplace.mode[own, None] + deviations[own] @ mix, at
 
 
 def _compress_cell(
-    model: Model, rows: Rows, weight: Floats, beta: Floats, shares: Draws, tolerance: float
+    model: Model,
+    rows: Rows,
+    values: Floats,
+    weight: Floats,
+    beta: Floats,
+    at: Draws,
+    tolerance: float,
 ) -> Floats:
     """New weights for a cell's rows. A large cell is reduced in pieces, and then again."""
     weight, kept = weight.copy(), np.flatnonzero(weight)
     pieces = np.array_split(kept, -(-len(kept) // _CHUNK))
     for piece in pieces:
         some = rows.take(piece)
-        loglik = model.log_kernel(beta[0] + np.dot(some.x, beta[1:]), some, shares)
+        loglik = model.log_kernel(np.dot(values[piece], beta), some, at)
         loglik += log_choose(some)[:, None]
         weight[piece] = _reduce(loglik, weight[piece], tolerance / len(pieces))
     if len(pieces) > 1 and np.count_nonzero(weight) < len(kept) / 2:
-        return _compress_cell(model, rows, weight, beta, shares, tolerance)
+        return _compress_cell(model, rows, values, weight, beta, at, tolerance)
     return weight
 
 

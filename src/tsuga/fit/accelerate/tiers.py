@@ -7,16 +7,25 @@ For one factor that is exact. stan/general.stan builds its coefficients in the s
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from tsuga.arrays import Floats
+from tsuga.arrays import Floats, Ints
+from tsuga.model import correlation
 from tsuga.model.terms import Block
 
 _MOST_DENSE = 40  # coefficients of factors; Stan factorises their matrix at every gradient
+
+
+class Pair(NamedTuple):
+    """Two pooled blocks, by their numbers, and the shape of their partial correlation's prior."""
+
+    leader: int
+    follower: int
+    shape: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +60,31 @@ class Layout:
         return [(b, span) for b, span in zip(self.blocks, self.spans, strict=True) if b.pooled]
 
     @cached_property
-    def design(self) -> sparse.csr_array:
-        """(rows, coefficients): times the vector, it gives the linear predictor."""
+    def pairs(self) -> list[Pair]:
+        """In the order of the model's correlations."""
+        blocks = [block for block, _ in self.pooled]
+        pairs: list[Pair] = []
+        for last, block in enumerate(blocks):
+            if block.correlation and not any(b.leaders for b in blocks[last + 1 : last + 2]):
+                start, size = last - block.leaders, block.leaders * (block.leaders + 1) // 2
+                first, second, _ = correlation.pairs(size)
+                shapes = correlation.shapes(size, block.correlation.args[0])
+                pairs += map(Pair, (start + first).tolist(), (start + second).tolist(), shapes)
+        return pairs
+
+    @cached_property
+    def entries(self) -> tuple[Floats, Ints]:
+        """Each row's values, and the places of the coefficients that they multiply."""
         placed = sorted(zip(self.blocks, self.spans, strict=True), key=lambda pair: pair[1].start)
         values = np.column_stack([block.values for block, _ in placed])
-        columns = np.column_stack([block.level + span.start for block, span in placed])
+        return values, np.column_stack([block.level + span.start for block, span in placed])
+
+    @cached_property
+    def design(self) -> sparse.csr_array:
+        """(rows, coefficients): times the vector, it gives the linear predictor."""
+        values, places = self.entries
         starts = np.arange(len(values) + 1) * values.shape[1]
-        return sparse.csr_array((values.ravel(), columns.ravel(), starts), (len(values), self.size))
+        return sparse.csr_array((values.ravel(), places.ravel(), starts), (len(values), self.size))
 
     def prior(self, scales: Floats) -> tuple[Floats, Floats]:
         """Each coefficient's prior mean and precision, given the pooled blocks' scales."""

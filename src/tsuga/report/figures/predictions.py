@@ -38,6 +38,7 @@ class View:
     others: bool  # there are other predictors
     sampled: bool  # not every observed row is there
     lacking: bool  # some rows have no value of the predictor
+    new: tuple[str, ...] = ()  # the factors at a new level of which the predictions are made
 
 
 def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
@@ -157,8 +158,8 @@ def _notes(view: View, shown: ModelSet) -> list[str]:
         notes += ["Rows that lack the predictor are not drawn."]
     if len(set(context.structures.values())) < len(context.structures):
         notes += ["A beta-binomial model (_bb) is in the row of its binomial twin."]
-    if context.plot:
-        notes += ["Predictions are for a new plot."]
+    if view.new:
+        notes += [f"Predictions are for a new {' and '.join(map(short, view.new))}."]
     if view.others:
         notes += ["Other predictors are held at their median or commonest level."]
     if context.group:
