@@ -30,8 +30,8 @@ _REFERENCES = {
     "of MCMC. Bayesian Analysis 16(2), 667-718.",
     "Vehtari et al. 2024": "Vehtari A, Simpson D, Gelman A, Yao Y, Gabry J (2024). Pareto smoothed "
     "importance sampling. Journal of Machine Learning Research 25(72), 1-58.",
-    "Wood 2017": "Wood SN (2017). Generalized Additive Models: An Introduction with R, 2nd edition. "
-    "Chapman and Hall/CRC, Boca Raton.",
+    "Wood 2017": "Wood SN (2017). Generalized Additive Models: An Introduction with R, 2nd "
+    "edition. Chapman and Hall/CRC, Boca Raton.",
     "Yao et al. 2018": "Yao Y, Vehtari A, Simpson D, Gelman A (2018). Using stacking to average "
     "Bayesian predictive distributions. Bayesian Analysis 13(3), 917-1007.",
 }
@@ -94,9 +94,7 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
         )
     if any(column.kind != "basis" and column.sd == 0.5 for column in record.survey.terms):
         sentences.append("Columns of 0 and 1 were divided by 0.5 in place of their sd.")
-    structures = {
-        m.structure: _and([term.describe(record.survey.rows) for term in m.terms]) for m in models
-    }
+    structures = {model.structure: _structure(model, rows) for model in models}
     used = [f"{name} ({terms})" for name, terms in structures.items()]
     sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {_and(used)}.")
     if any(isinstance(term, Smooth) for model in models for term in model.terms):
