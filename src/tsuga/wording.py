@@ -1,7 +1,7 @@
 """Phrases shared by messages and notes. Each stays short however much it has to list."""
 
 import re
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -19,6 +19,22 @@ def count(number: float, noun: str) -> str:
 def listing(items: Collection[object], most: int = 6) -> str:
     shown = ", ".join(str(item)[:80] for item in islice(items, most))
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def and_list(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def percent(share: float, places: int | None = None) -> str:
+    """With `places` decimals, or as many as it has."""
+    return f"{100 * share:.10g}%" if places is None else f"{share:.{places}%}"
+
+
+def apart(first: float, second: float, form: str, digits: int) -> tuple[str, str]:
+    """Two numbers with enough digits to differ."""
+    while form.format(first, digits) == form.format(second, digits) and digits < 6:
+        digits += 1
+    return form.format(first, digits), form.format(second, digits)
 
 
 def identifier(text: str, taken: Container[str]) -> str:

@@ -13,7 +13,7 @@ from tsuga.stats.totals import total
 from tsuga.stats.uniformity import ecdf_band, uniformity_p
 
 BAND_LEVEL = 0.99
-ALARM_P = 0.01  # for each of five checks, so a calibrated model trips one in about 5% of runs
+ALARM_P = 0.01  # at which one model is called overdispersed
 DISPERSED = 1.1  # times more or less than the expected variance; less changes no conclusion
 
 
@@ -46,10 +46,6 @@ class Calibration(Result):
     @property
     def overdispersed(self) -> bool:
         return self.dispersion_p < ALARM_P and self.variance_ratio > DISPERSED
-
-    @property
-    def underdispersed(self) -> bool:
-        return self.dispersion_p < ALARM_P and self.variance_ratio < 1 / DISPERSED
 
 
 @dataclass(frozen=True, eq=False)

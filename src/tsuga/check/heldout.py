@@ -4,7 +4,7 @@ The rows of a held-out plot share its unknown effect, so they are not independen
 total over them comes from deaths simulated for the whole plot.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,25 +56,30 @@ class HeldOut:
     weights: Floats  # (units, models), each unit's learnt without it
     uniform: Floats  # one per row
     seed: int
+    level: float
 
     @classmethod
-    def of(cls, loos: Sequence[Loo], seed: int) -> Self:
+    def of(cls, loos: Sequence[Loo], seed: int, level: float, done: Collection[str] = ()) -> Self:
+        """Models that are `done` need no tally of their own, and stay only if they have weight."""
         rows, rng = loos[0].fit.rows, stream(seed, "calibration")
         elpd = np.column_stack([loo.scores.elpd_loo for loo in loos])
         weights = cross_fitted_weights(elpd, unit_folds(rows, FOLDS, rng))
+        needed = (weights.max(axis=0) > 1e-6) | [loo.fit.name not in done for loo in loos]
+        loos = [loo for loo, keep in zip(loos, needed, strict=True) if keep]
         fits = tuple(loo.fit.thinned(KEPT_DRAWS) for loo in loos)
         refits = tuple(loo.refits for loo in loos)
-        return cls(rows, fits, refits, weights, rng.random(len(rows)), seed)
+        return cls(rows, fits, refits, weights[:, needed], rng.random(len(rows)), seed, level)
 
     @property
     def _simulations(self) -> int:
         return 0 if self.rows.unit is None else _SIMULATED
 
-    def tallies(self, index: Ints) -> list[Tally]:
-        """For each model and then the ensemble, of the whole units whose rows are `index`."""
-        runs = self.rows.take(index).units.runs(table_rows(self.rows, KEPT_DRAWS))
-        parts = [self._tally_units(np.sort(index[run])) for run in runs]
-        return [Tally.join(own) for own in zip(*parts, strict=True)]
+    def tallies(self, index: Ints) -> tuple[Ints, list[Tally]]:
+        """The rows `index` of some whole units, as tallied for each model and then the ensemble."""
+        units = self.rows.take(index).units
+        runs = [np.sort(index[run]) for run in units.runs(table_rows(self.rows, KEPT_DRAWS))]
+        parts = map(self._tally_units, runs)
+        return np.concatenate(runs), [Tally.join(own) for own in zip(*parts, strict=True)]
 
     def _tally_units(self, index: Ints) -> list[Tally]:
         rng, units = stream(self.seed, "calibration", index[0]), self.rows.take(index).units
@@ -95,7 +100,7 @@ class HeldOut:
             found.append((counts.mix(tables, stack[unit]), mixed))
             seen, trials = self.rows.died[some], self.rows.trials[some]
             for k, (table, died) in enumerate(found):
-                part, simulated = tally(table, seen, self.uniform[some], died)
+                part, simulated = tally(table, seen, self.uniform[some], died, self.level)
                 parts[k].append(part)
                 if self._simulations:
                     totals[k] += [sum_by(unit, values, len(units)) for values in simulated]

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import gammainc, ndtr
 
 from tsuga.arrays import Floats, Ints
-from tsuga.stats.counts import QUANTILES, quantile, widen
+from tsuga.stats.counts import quantile, quantiles, widen
 
-# `central` is the chance that a row's randomised PIT is in the central 90%. It tests the intervals
+# `central` is the chance that a row's randomised PIT is in the central interval. It is tested
 # in place of `coverage`, which jumps when leaving a row out moves an end by one whole tree.
 STATISTICS = ("coverage", "central", "zeros", "dispersion", "deaths", "rank")
 MOST_BARS = 41  # of a rootogram; the last holds all higher counts
@@ -18,10 +18,14 @@ MOST_BARS = 41  # of a rootogram; the last holds all higher counts
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    pit: Floats  # one per row
+    by_row: Floats  # (3, rows): the randomised PIT, the expected deaths, and the mid-PIT less 1/2
     sums: Floats  # per statistic: the observed total, then its cumulants if rows are independent
     expected: Floats  # rows with each count of deaths
     clustered: Floats  # per statistic: the second and third cumulants by simulating whole units
+
+    @property
+    def pit(self) -> Floats:
+        return np.asarray(self.by_row[0])
 
     @property
     def cumulants(self) -> Floats:
@@ -32,14 +36,16 @@ class Tally:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(
-            np.concatenate([part.pit for part in parts]),
+            np.hstack([part.by_row for part in parts]),
             np.sum([part.sums for part in parts], axis=0),
             np.sum([part.expected for part in parts], axis=0),
             np.sum([part.clustered for part in parts], axis=0),
         )
 
 
-def tally(table: Floats, died: Ints, uniform: Floats, drawn: Ints) -> tuple[Tally, Floats]:
+def tally(
+    table: Floats, died: Ints, uniform: Floats, drawn: Ints, level: float
+) -> tuple[Tally, Floats]:
     """The rows' tally, and each statistic less its mean at `drawn`, as (statistics, rows, draws).
 
     `table` holds each row's held-out distribution, and `uniform` randomises the PIT.
@@ -48,7 +54,7 @@ def tally(table: Floats, died: Ints, uniform: Floats, drawn: Ints) -> tuple[Tall
     table /= table.sum(axis=1, keepdims=True)
     count, row, cdf = np.arange(table.shape[1]), np.arange(len(died)), table.cumsum(axis=1)
     sums, simulated = [], []
-    for values in _statistics(table, cdf):
+    for values in _statistics(table, cdf, level):
         mean = np.vecdot(table, values)
         centred = values - mean[:, None]
         weighted = table * centred * centred
@@ -56,7 +62,8 @@ def tally(table: Floats, died: Ints, uniform: Floats, drawn: Ints) -> tuple[Tall
         sums.append([observed, mean.sum(), weighted.sum(), np.vdot(weighted, centred)])
         simulated.append(centred[row[:, None], drawn.clip(max=count[-1])])
     pit = (cdf[row, died] - uniform * table[row, died]).clip(0, 1)
-    found = Tally(pit, np.array(sums), bars(count, table.sum(axis=0)), np.zeros((len(sums), 2)))
+    by_row = np.array([pit, table @ count, cdf[row, died] - table[row, died] / 2 - 0.5])
+    found = Tally(by_row, np.array(sums), bars(count, table.sum(axis=0)), np.zeros((len(sums), 2)))
     return found, np.array(simulated)
 
 
@@ -83,10 +90,10 @@ def by_whole_units(rows: Tally, totals: Floats, products: Floats) -> Tally:
     return replace(rows, sums=sums, clustered=clustered)
 
 
-def _statistics(table: Floats, cdf: Floats) -> list[Floats]:
+def _statistics(table: Floats, cdf: Floats, level: float) -> list[Floats]:
     """Each of STATISTICS at every count, for every row."""
     count = np.arange(table.shape[1])
-    ends = QUANTILES["lower"], QUANTILES["upper"]
+    ends = quantiles(level)["lower"], quantiles(level)["upper"]
     lower, upper = (quantile(table, end)[:, None] for end in ends)
     central = (cdf.clip(*ends) - (cdf - table).clip(*ends)) / np.maximum(table, 1e-12)
     squares = (count - (table @ count)[:, None]) ** 2

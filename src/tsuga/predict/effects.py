@@ -30,7 +30,9 @@ class Effect(Result):
         return self.lower <= 1 <= self.upper
 
 
-def effects(fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast]) -> tuple[Effect, ...]:
+def effects(
+    fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast], level: float
+) -> tuple[Effect, ...]:
     """Those of each model that has the predictor, and then of their mixture."""
     if not (wanted and fits):
         return ()
@@ -43,7 +45,7 @@ def effects(fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast]) ->
         Effect(name, contrast.variable, contrast.wording, *np.exp(ends.clip(-700, 700)).tolist())
         for name, logs in draws.items()
         for contrast, ends, present in zip(
-            wanted, np.transpose([*interval(logs).values()]), has[name], strict=True
+            wanted, np.transpose([*interval(logs, level).values()]), has[name], strict=True
         )
         if present
     )

@@ -77,10 +77,18 @@ class Ensemble(Generic[P]):
     fits: tuple[P, ...]
     weights: Floats
     seed: int
+    level: float
 
     @classmethod
-    def of(cls, fits: Sequence[P], weights: Floats, seed: int, draws: int = DRAWS) -> Self:
-        return cls(tuple(fit.thinned(draws) for fit in fits), weights, seed)
+    def of(
+        cls,
+        fits: Sequence[P],
+        weights: Floats,
+        seed: int,
+        level: float = counts.LEVEL,
+        draws: int = DRAWS,
+    ) -> Self:
+        return cls(tuple(fit.thinned(draws) for fit in fits), weights, seed, level)
 
     @property
     def names(self) -> list[str]:
@@ -95,7 +103,7 @@ class Ensemble(Generic[P]):
             tables.append(counts.mix(tables, self.weights))
             parts.append(
                 [
-                    Prediction(name, some.line, some.trials, *counts.summarise(table))
+                    Prediction(name, some.line, some.trials, *counts.summarise(table, self.level))
                     for name, table in zip(self.names, tables, strict=True)
                 ]
             )
@@ -107,8 +115,20 @@ class Ensemble(Generic[P]):
         for block in blocks(len(rows), size):
             died = [fit.draw_deaths(rows.take(block), self.seed, rng) for fit in self.fits]
             parts.append(mixture_draws(died, self.weights))
-        # Shuffled, so that any slice of the draws is a sample of the whole mixture.
-        return np.concatenate(parts)[:, stream(self.seed, "order").permutation(size)]
+        return self.shuffled(np.concatenate(parts))
+
+    def shuffled(self, draws: Values) -> Values:
+        """So that any slice of the draws is a sample of the whole mixture."""
+        return draws[:, stream(self.seed, "order").permutation(draws.shape[1])]
+
+
+def expected_draws(stack: Ensemble[Fit], rows: Rows) -> Floats:
+    """(rows, draws): a tree's chance of dying. A column is the same draw whatever the rows."""
+    parts = []
+    for block in blocks(len(rows), stack.fits[0].n_draws):
+        own = [fit.model.expected(fit.draws, rows.take(block), stack.seed) for fit in stack.fits]
+        parts.append(mixture_draws(own, stack.weights))
+    return stack.shuffled(np.concatenate(parts))
 
 
 def with_probabilities(stack: Ensemble[Fit], rows: Rows) -> tuple[Prediction, ...]:
@@ -125,7 +145,10 @@ def with_probabilities(stack: Ensemble[Fit], rows: Rows) -> tuple[Prediction, ..
             means.append(stack.weights @ np.array(means))
             draws.append(mixture_draws(draws, stack.weights))
             for k, (mean, values) in enumerate(zip(means, draws, strict=True)):
-                ends = {f"{name}_{end}": value for end, value in counts.interval(values).items()}
+                ends = {
+                    f"{name}_{end}": value
+                    for end, value in counts.interval(values, stack.level).items()
+                }
                 found[k] = replace(found[k], **{name: mean}, **ends)  # type: ignore[arg-type]
         parts.append(found)
     return join(parts)

@@ -27,14 +27,14 @@ class Estimates(Result):
     ess_tail: Floats
 
 
-def estimates(fit: Posterior, column_sds: Floats) -> Estimates:
+def estimates(fit: Posterior, column_sds: Floats, level: float) -> Estimates:
     """Slopes are on the standard scale; each has a `_per_unit` twin in the predictor's units."""
     parts = []
     for source, names, values in _reported(fit, column_sds):
         flat = values.reshape(-1, fit.n_draws)
         measures = fit.diagnostics[source].reshape(-1, len(MEASURES)).T
         moments = flat.mean(axis=1), flat.std(axis=1, ddof=1)
-        parts.append([np.array(names), *moments, *interval(flat).values(), *measures])
+        parts.append([np.array(names), *moments, *interval(flat, level).values(), *measures])
     return Estimates(fit.name, *map(np.concatenate, zip(*parts, strict=True)))
 
 

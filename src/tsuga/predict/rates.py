@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsuga.arrays import Floats, Ints, Texts, sum_by
+from tsuga.data.rows import Rows
 from tsuga.fit.posterior import Fit
 from tsuga.model.draws import blocks
-from tsuga.predict.ensemble import DRAWS
 from tsuga.results import Result
 from tsuga.stats.counts import interval
 
@@ -26,11 +26,24 @@ class GroupRates(Result):
     average: float  # the same over all the survey's trees
 
 
+@dataclass(frozen=True)
+class Mortality(Result):
+    """The rate over all the survey's trees."""
+
+    model: str
+    observed: float
+    mean: float
+    lower: float
+    upper: float
+
+
 def steady_rates(index: Ints, trials: Ints, years: Floats, deaths: Floats) -> Floats:
     """The one annual rate at which each index's rows would lose `deaths` over their intervals.
 
     `deaths` is (indices, draws). With intervals of 1, this is deaths over trees.
     """
+    if np.all(years == 1):
+        return deaths / sum_by(index, trials, len(deaths))[:, None]
     cells, cell_of = np.unique(np.column_stack([index, years]), axis=0, return_inverse=True)
     owner, spans, trees = cells[:, 0].astype(np.int64), cells[:, 1:], np.bincount(cell_of, trials)
     size, rates = len(deaths), np.ones_like(deaths)
@@ -48,26 +61,30 @@ def steady_rates(index: Ints, trials: Ints, years: Floats, deaths: Floats) -> Fl
     return rates
 
 
-def group_rates(fit: Fit) -> GroupRates:
-    fit, rows = fit.thinned(DRAWS), fit.rows
-    group, size = rows.group.codes, rows.group.size
-    expected = np.zeros((size, fit.n_draws))
-    order = np.argsort(group, kind="stable")
+def expected_deaths(fit: Fit, rows: Rows, index: Ints, trees: Floats) -> Floats:
+    """(indices, draws): the deaths among `trees` trees per row, added up by index."""
+    expected, order = np.zeros((index.max() + 1, fit.n_draws)), np.argsort(index, kind="stable")
     for block in blocks(len(rows), fit.n_draws):
-        some = rows.take(order[block])
-        present, starts = np.unique(some.group.codes, return_index=True)
-        deaths = some.trials[:, None] * fit.model.expected(fit.draws, some)
+        own = order[block]
+        present, starts = np.unique(index[own], return_index=True)
+        deaths = trees[own, None] * fit.model.expected(fit.draws, rows.take(own))
         expected[present] += np.add.reduceat(deaths, starts)
+    return expected
+
+
+def group_rates(model: str, rows: Rows, expected: Floats, level: float) -> GroupRates:
+    """From each group's draws of its expected deaths."""
+    group, size = rows.group.codes, rows.group.size
     trials, died = (sum_by(group, counts, size) for counts in (rows.trials, rows.died))
     rates = steady_rates(group, rows.trials, rows.exposure, np.column_stack([died, expected]))
     overall = steady_rates(0 * group, rows.trials, rows.exposure, expected.sum(0, keepdims=True))
     return GroupRates(
-        fit.name,
+        model,
         np.array(rows.group.labels),
         trials.astype(np.int64),
         died.astype(np.int64),
         observed=rates[:, 0],
         rate=rates[:, 1:].mean(axis=1),
-        **interval(rates[:, 1:]),
+        **interval(rates[:, 1:], level),
         average=float(overall.mean()),
     )

@@ -6,17 +6,22 @@ from typing import get_args
 import pandas as pd
 
 from tsuga.check.calibration import Calibration, Ecdf, Rootogram
+from tsuga.check.extension import Addition
+from tsuga.check.faults import Check
 from tsuga.check.recovery import Recovery
+from tsuga.check.residuals import Residuals
 from tsuga.check.sensitivity import Sensitivity
 from tsuga.compare.comparison import Comparison
 from tsuga.compare.cross_validation import CrossValidation
 from tsuga.compare.evidence import Evidence
 from tsuga.compare.loo import UnitScores
 from tsuga.compare.terms import TermGain
+from tsuga.predict.changes import Change
+from tsuga.predict.curves import Curve
 from tsuga.predict.effects import Effect
 from tsuga.predict.ensemble import Prediction
 from tsuga.predict.estimates import Estimates
-from tsuga.predict.rates import GroupRates
+from tsuga.predict.rates import GroupRates, Mortality
 from tsuga.results import ENSEMBLE, Result, table
 
 
@@ -34,6 +39,12 @@ class Findings:
     rootogram: tuple[Rootogram, ...]
     parameters: tuple[Estimates, ...]
     sensitivity: tuple[Sensitivity, ...]
+    checks: tuple[Check, ...]
+    mortality: tuple[Mortality, ...]
+    curves: tuple[Curve, ...]
+    contrasts: tuple[Change, ...]
+    residuals: tuple[Residuals, ...] = ()
+    added: tuple[Addition, ...] = ()
     terms: tuple[TermGain, ...] = ()
     cv: tuple[CrossValidation, ...] = ()
     evidence: tuple[Evidence, ...] = ()

@@ -98,6 +98,6 @@ class Record:
                 replace(result, line=new[np.searchsorted(old, result.line)])
                 for result in getattr(self.findings, name)
             )
-            for name in ("pointwise", "predictions")
+            for name in ("pointwise", "predictions", "residuals")
         }
         return replace(self, survey=survey, fits=fits, loos={}).with_findings(**moved)

@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -14,11 +15,13 @@ from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.problem import OwnProgram, Sampler
+from tsuga.labels import Labels
 from tsuga.model.choice import Names, choose_models, require_distinct, split_names
 from tsuga.model.links import Link, Logit, choose_link
 from tsuga.model.model import Model
 from tsuga.model.presets import presets
 from tsuga.model.priors import PriorChoice, Priors, choose_priors
+from tsuga.stats.counts import LEVEL
 from tsuga.version import __version__
 
 MOST_EMITTED = 50_000_000  # rows x draws that Stan may write for one model
@@ -32,6 +35,8 @@ class RunOptions(TypedDict, total=False):
     family: str | Sequence[str] | None
     link: Literal["logit", "cloglog"]
     priors: PriorChoice
+    level: float
+    label: Mapping[str, str] | Sequence[str] | str | None
     seed: int
     chains: int
     draws: int
@@ -51,6 +56,8 @@ class Request:
     extend: bool = False  # may add the models that a failed check calls for
     presets: tuple[str, ...] | None = None  # as --models named them
     families: tuple[str, ...] | None = None  # as --family named them
+    level: float = LEVEL
+    labels: Labels = field(default_factory=Labels)
 
     @classmethod
     def of(cls, survey: Survey, **options: Unpack[RunOptions]) -> Self:
@@ -82,6 +89,8 @@ class Request:
             extend=bool(options.get("extend", True)) and named is None and family is None,
             presets=None if named is None else tuple(split_names(named)),
             families=None if family is None else tuple(split_names(family)),
+            level=_level(options.get("level", LEVEL)),
+            labels=Labels.of(options.get("label"), _columns(survey)),
         )
         request.require_feasible(rows)
         return request
@@ -139,12 +148,24 @@ class Request:
             **asdict(self.sampler),
             "repair": self.repair,
             "extend": self.extend,
+            "level": self.level,
+            "label": dict(self.labels.texts),
         }
 
     def identity(self, survey: Survey) -> str:
         """The same for two runs just when they give the same results, wherever their rows lie."""
         asked = [self.as_json(), survey.digest, asdict(survey.options), __version__]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+
+
+def _level(level: object) -> float:
+    if not (isinstance(level, Real) and 0.5 <= float(level) <= 0.99):
+        raise InputError(f"--level must be from 0.5 to 0.99, as in 0.95, not {level!r}.")
+    return float(level)
+
+
+def _columns(survey: Survey) -> list[str]:
+    return [*survey.variables, *(name for f in survey.rows.factors.values() for name in f.columns)]
 
 
 def require_predictors_used(survey: Survey, options: RunOptions) -> None:

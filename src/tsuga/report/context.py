@@ -7,10 +7,12 @@ from typing import Self, TypeAlias
 import pandas as pd
 
 from tsuga.compare.splits import FOLDS
+from tsuga.labels import Labels
 from tsuga.model.links import Link, Logit
 from tsuga.model.marginal import one_effect_per_unit
 from tsuga.record.record import Record
 from tsuga.stats.psis import k_threshold
+from tsuga.wording import percent
 
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
 
@@ -38,6 +40,8 @@ class Context:
     structures: Mapping[str, str]  # of the built-in models; twins share one
     k_threshold: float
     link: Link
+    level: str  # of intervals, such as 90%
+    labels: Labels
 
     @classmethod
     def of(cls, record: Record) -> Self:
@@ -67,6 +71,8 @@ class Context:
             structures={fit.name: fit.model.structure for fit in record.built_in},
             k_threshold=k_threshold(sampler.chains * sampler.draws),
             link=record.request.link,
+            level=percent(record.request.level),
+            labels=record.request.labels,
         )
 
     @property

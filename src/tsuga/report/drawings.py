@@ -108,7 +108,9 @@ def _ensemble(
     levels = tuple(values.tolist()) if values.dtype.kind == "U" else ()
     # Counts among a few trees hide small annual rates, and cannot be set beside single trees.
     among = None if context.annual or context.single_trees else trees
-    stack = Ensemble.of(fits, record.weights(fits), record.request.sampler.seed, _CURVE_DRAWS)
+    stack = Ensemble.of(
+        fits, record.weights(fits), record.request.sampler.seed, record.request.level, _CURVE_DRAWS
+    )
     curves = figure_data.curves(
         stack, np.arange(len(x), dtype=float) if levels else values, x, groups, among
     )

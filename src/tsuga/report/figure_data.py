@@ -15,7 +15,6 @@ from tsuga.predict.ensemble import Ensemble, Prediction, with_probabilities
 from tsuga.predict.rates import steady_rates
 from tsuga.results import table
 from tsuga.seeds import stream
-from tsuga.stats.counts import QUANTILES
 from tsuga.wording import listing
 
 TREES = 10
@@ -71,7 +70,8 @@ def curves(
     found = table(Prediction, stack.deaths(rows) if trees else with_probabilities(stack, rows))
     group, at = np.divmod(found["line"].to_numpy(), len(x))
     shares = {
-        end: found[end] / trees if trees else found[f"probability_{end}"] for end in QUANTILES
+        end: found[end] / trees if trees else found[f"probability_{end}"]
+        for end in ("median", "lower", "upper")
     }
     where = {"model": found["model"], "group": group, "value": values[at]}
     return pd.DataFrame(where | {"mean": found["mean"] / (trees or 1)} | shares)

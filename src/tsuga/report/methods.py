@@ -8,7 +8,7 @@ from tsuga.model.model import Model
 from tsuga.record.findings import Findings
 from tsuga.record.record import Record
 from tsuga.report.context import Context
-from tsuga.wording import count, listing
+from tsuga.wording import and_list, count, listing
 
 _REFERENCES = {
     "Carpenter et al. 2017": "Carpenter B, Gelman A, Hoffman MD, Lee D, Goodrich B, Betancourt M, "
@@ -59,15 +59,11 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
     context, models = Context.of(record), [fit.model for fit in record.built_in]
     opening = [*_models(models, record, context), _priors(models, record)] if models else []
     if own := [name for name in record.fits if name not in context.structures]:
-        opening.append(f"We wrote our own Stan program, with its own priors, for {_and(own)}.")
+        opening.append(f"We wrote our own Stan program, with its own priors, for {and_list(own)}.")
     parts = opening, _sampling(record), _scoring(record.findings, context), _more(record.findings)
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
     text = " ".join(paragraphs)
     return paragraphs, [full for cited, full in _REFERENCES.items() if cited in text]
-
-
-def _and(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _models(models: Sequence[Model], record: Record, context: Context) -> list[str]:
@@ -96,7 +92,7 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
         sentences.append("Columns of 0 and 1 were divided by 0.5 in place of their sd.")
     structures = {model.structure: _structure(model, rows) for model in models}
     used = [f"{name} ({terms})" for name, terms in structures.items()]
-    sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {_and(used)}.")
+    sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {and_list(used)}.")
     if any(isinstance(term, Smooth) for model in models for term in model.terms):
         sentences.append(
             "Each s() was a straight line plus a thin-plate spline, whose penalty was estimated "
@@ -107,8 +103,8 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
 
 def _structure(model: Model, rows: Rows) -> str:
     if not model.text:
-        return _and([term.describe(rows) for term in model.terms])
-    return _and([model.text, *(t.describe(rows) for t in model.terms if isinstance(t, Size))])
+        return and_list([term.describe(rows) for term in model.terms])
+    return and_list([model.text, *(t.describe(rows) for t in model.terms if isinstance(t, Size))])
 
 
 def _priors(models: Sequence[Model], record: Record) -> str:
@@ -120,7 +116,7 @@ def _priors(models: Sequence[Model], record: Record) -> str:
     phrases += [
         f"{p.prior} for {listing(p.labels(rows))}" for p in every if p.prior != used.get(p.role)
     ]
-    return f"The priors were {_and(list(dict.fromkeys(phrases)))}."
+    return f"The priors were {and_list(list(dict.fromkeys(phrases)))}."
 
 
 def _sampling(record: Record) -> list[str]:
@@ -139,7 +135,7 @@ def _sampling(record: Record) -> list[str]:
             f"largest error in the log-likelihood at any kept draw was {error:.2g}."
         )
     if again := [name for name, fit in record.fits.items() if fit.history.attempts > 1]:
-        sentences.append(f"We sampled {_and(again)} again with stricter settings.")
+        sentences.append(f"We sampled {and_list(again)} again with stricter settings.")
     divergences = count(sum(line.divergences for line in comparison), "divergent transition")
     sentences.append(
         f"The largest R-hat was {max(line.rhat_max for line in comparison):.3f} and the smallest "
@@ -177,7 +173,11 @@ def _scoring(findings: Findings, context: Context) -> list[str]:
         sentences.append(
             f"A held-out {unit}'s own effects were integrated out by {context.integration}."
         )
-    return [*sentences, *_checks(findings, context), "Intervals are central 90% intervals."]
+    return [
+        *sentences,
+        *_checks(findings, context),
+        f"Intervals are central {context.level} intervals.",
+    ]
 
 
 def _checks(findings: Findings, context: Context) -> list[str]:
@@ -205,7 +205,7 @@ def _checks(findings: Findings, context: Context) -> list[str]:
 def _more(findings: Findings) -> list[str]:
     sentences = []
     if schemes := dict.fromkeys(_SCHEMES[line.scheme] for line in findings.cv):
-        sentences.append(f"We also scored models by {_and(list(schemes))}.")
+        sentences.append(f"We also scored models by {and_list(list(schemes))}.")
     if findings.evidence:
         sentences.append(
             "Marginal likelihoods came from bridge sampling (Meng and Wong 1996), and were "

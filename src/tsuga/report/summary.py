@@ -10,7 +10,7 @@ from tsuga.record.record import Record
 from tsuga.report.context import QUESTIONS, Context
 from tsuga.report.verdict import judge
 from tsuga.results import ENSEMBLE
-from tsuga.wording import count, lines, listing
+from tsuga.wording import count, lines, listing, percent
 
 _WIDTH = 100
 _PREDICTIVE = {"elpd_loo": 1, "se_elpd_loo": 1, "p_loo": 1, "elpd_diff": 1, "se_diff": 1}
@@ -147,7 +147,7 @@ def forecast_summary(table: pd.DataFrame, record: Record, most: int = 20) -> str
     labelled = stacked.assign(model="line " + stacked["line"].astype(str))
     text = [
         _heading(record),
-        f"The ensemble's deaths and probability of dying, with 90% intervals, in "
+        f"The ensemble's deaths and probability of dying, with {percent(record.request.level)} intervals, in "
         f"{count(len(stacked), 'row')}" + (f" (the first {most})" if len(stacked) > most else ""),
         show(labelled.head(most).drop(columns="warning", errors="ignore"), columns),
     ]
@@ -164,6 +164,31 @@ def forecast_summary(table: pd.DataFrame, record: Record, most: int = 20) -> str
         )
     if "warning" in stacked:
         text.append(_wrap(f"Warning: {stacked['warning'].iloc[0]}."))
+    return "\n".join(text)
+
+
+def scenario_summary(table: pd.DataFrame, record: Record, most: int = 30) -> str:
+    context, stacked = Context.of(record), table[table["model"] == ENSEMBLE]
+    by = table.columns[1] if table.columns[1] != "baseline" else None
+    shown = (table if by is None else stacked.drop(columns="model")).head(most)
+    numbers = dict.fromkeys(("baseline", "changed", "difference", "lower", "upper"), 2)
+    shown = shown.assign(**{name: 100 * shown[name] for name in numbers})
+    whose = "" if by is None else f" by {by}, from the ensemble"
+    outside, rows = stacked["rows_outside_range"].sum(), stacked["rows"].sum()
+    text = [
+        _heading(record),
+        _wrap(
+            f"Expected {context.rate} of the survey's own trees{whose}, in percent, with the "
+            f"{context.level} interval of the difference"
+            + (f" (the first {most} lines)" if len(stacked) > most else "")
+        ),
+        show(shown, numbers),
+        _wrap(
+            f"The change takes {outside:,} of {count(rows, 'row')} outside the surveyed range of a "
+            "predictor. The models describe associations, so this is a forecast only if they are "
+            "causes."
+        ),
+    ]
     return "\n".join(text)
 
 

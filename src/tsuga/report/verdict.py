@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tsuga.arrays import Bools
-from tsuga.check.calibration import ALARM_P, Calibration
 from tsuga.compare.comparison import Comparison
 from tsuga.compare.loo import UnitScores
-from tsuga.model.families import BetaBinomial, Binomial
 from tsuga.predict.effects import Effect
 from tsuga.record.findings import Findings
 from tsuga.record.record import Record
+from tsuga.report import answers, trust
 from tsuga.report.context import Context
+from tsuga.report.names import readable_names
 from tsuga.wording import count, lines, listing
 
 NOTABLE_WEIGHT = 0.1
@@ -44,42 +44,47 @@ class Verdict:
 
 def judge(record: Record) -> Verdict:
     findings, context = record.findings, Context.of(record)
-    *own, stacked = findings.calibration
+    own = findings.calibration[:-1]
     excess = {line.model: line.variance_ratio for line in own if line.overdispersed}
-    faults, leaning = _faults(stacked), _leaning_on_priors(findings)
-    warnings = _warnings(record, context)
+    leaning, warnings = _leaning_on_priors(record, context), _warnings(record, context)
     sentences = [
-        "These data are SIMULATED and describe no real forest." if context.simulated else "",
-        _ranking(findings.comparison),
-        *_terms(findings, len(record.survey.structures)),
-        *_effects(findings, context),
+        answers.mortality(record, context),
+        *answers.associations(findings, context),
         *record.survey.cautions,
-        _dispersion(excess, context),
-        _calibration(faults, stacked.rows, len(record.survey.rows)),
-        f"The priors move the estimate of {listing(leaning, 4)}." if leaning else "",
+        _ranking(findings.comparison, context),
+        *_terms(findings, context, len(record.survey.structures)),
+        *trust.additions(record),
+        trust.dispersion(excess, context),
+        *trust.checked(record, context),
+        f"The priors affect the estimate of {listing(leaning, 4)}." if leaning else "",
     ]
     if warnings:
         step = "deal with the warnings before you use these numbers."
     else:
-        step = _remedy(record, stacked, bool(excess)) or _next_step(bool(leaning), context)
+        step = trust.remedy(record, bool(excess)) or _next_step(bool(leaning), context)
     sentences.append(f"Next: {step}")
-    return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess), not faults)
+    calibrated = not any(check.failed for check in findings.checks)
+    return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess), calibrated)
 
 
-def _ranking(comparison: Sequence[Comparison]) -> str:
+def _ranking(comparison: Sequence[Comparison], context: Context) -> str:
     best, *rest = comparison
     if not rest:
         return f"Only {best.model} was fitted, so there is nothing to compare it with."
-    text = f"{best.model} predicts best"
+    text = f"{best.model} predicts best when a {context.unit} is held out"
     if tied := [line.model for line in rest if line.tied]:
         text += f", but the data cannot tell it apart from {listing(tied, 8)}, whatever the weights"
     if worse := [line for line in rest if not line.tied]:
-        gap = f"by {-worse[0].elpd_diff:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
-        text += f". It clearly beats {listing([line.model for line in worse], 8)} ({gap})"
+        beaten = listing([line.model for line in worse]) if tied or len(worse) < 3 else "the others"
+        gap = f"{-worse[0].elpd_diff:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
+        text += (
+            f". It clearly beats {beaten} (by {gap}). The elpd is the log of the probability "
+            "that a model gave to deaths it had not seen"
+        )
     return text + "."
 
 
-def _terms(findings: Findings, formulas: int) -> list[str]:
+def _terms(findings: Findings, context: Context, formulas: int) -> list[str]:
     if formulas > 1 and not findings.terms:
         return [
             "No formula holds all the terms of another, so the ranking cannot say which terms "
@@ -89,7 +94,7 @@ def _terms(findings: Findings, formulas: int) -> list[str]:
     for line in findings.terms[:_MOST_EFFECTS]:
         judged = "earns its place" if line.earns_place else "does not clearly improve prediction"
         sentences.append(
-            f"Adding {line.terms} {judged}: elpd changes by {line.elpd_gain:+z,.1f} (standard "
+            f"Adding {context.labels.within(line.terms)} {judged}: elpd changes by {line.elpd_gain:+z,.1f} (standard "
             f"error {line.se_gain:,.1f}) from {line.without} to {line.model}."
         )
     if len(findings.terms) > _MOST_EFFECTS:
@@ -108,106 +113,12 @@ def headline_effects(findings: Findings) -> list[Effect]:
     return []
 
 
-def _effects(findings: Findings, context: Context) -> list[str]:
-    sentences, effects = [], headline_effects(findings)
-    tied = {line.model for line in findings.comparison if line.tied}
-    for effect in effects[:_MOST_EFFECTS]:
-        doubt = ", which includes no effect" if effect.open_ended else ""
-        others = (e for e in findings.effects if e.change == effect.change and e.model in tied)
-        if dissent := [other.model for other in others if other.open_ended != effect.open_ended]:
-            verb = "excludes" if effect.open_ended else "includes"
-            doubt += f"; the interval of {listing(dissent, 2)} {verb} no effect"
-        sentences.append(
-            f"{effect.change} multiplies the {context.measure} of dying by {effect.median:.3g} "
-            f"(90% interval {effect.lower:.3g} to {effect.upper:.3g} under {effect.model}{doubt})."
-        )
-    if len(effects) > _MOST_EFFECTS:
-        sentences.append(f"effects.csv has {count(len(effects) - _MOST_EFFECTS, 'more effect')}.")
-    return sentences
-
-
-def _dispersion(excess: dict[str, float], context: Context) -> str:
-    if context.single_trees and context.unit == "row":
-        return "Every row is one tree, so overdispersion cannot be checked without --plot."
-    if not excess:
-        return ""
-    binomial = [name for name, family in context.families.items() if family == Binomial.name]
-    named = dict(excess)
-    if len(binomial) > 1 and set(binomial) <= set(named):
-        named = {"the binomial models": min(map(named.pop, binomial))} | named
-    who = listing([f"{name} ({ratio:.1f} times the variance)" for name, ratio in named.items()], 8)
-    return f"The deaths are overdispersed for {who}, whose intervals are therefore too narrow."
-
-
-def _faults(line: Calibration) -> list[str]:
-    faults = []
-    if line.pit_p < ALARM_P:
-        faults.append("its LOO-PIT is not uniform")
-    if line.coverage_p < ALARM_P and abs(line.coverage - line.coverage_expected) > 0.01:
-        faults.append(
-            f"its 90% intervals hold {line.coverage:.0%} of rows, not {line.coverage_expected:.0%}"
-        )
-    if line.zeros_p < ALARM_P:
-        seen, expected = _apart(line.zeros, line.zeros_expected, "{:.{}%}", 0)
-        faults.append(f"{seen} of rows have no death, not {expected}")
-    if line.deaths_p < ALARM_P:
-        seen, expected = _apart(line.deaths, line.deaths_expected, "{:.{}g}", 3)
-        faults.append(f"it expects {expected} deaths per row where there are {seen}")
-    if line.overdispersed:
-        faults.append(f"deaths vary {line.variance_ratio:.1f} times as much as it predicts")
-    if line.underdispersed:
-        faults.append(
-            f"deaths are underdispersed, with {line.variance_ratio:.2f} of the variance that it "
-            "predicts"
-        )
-    return faults
-
-
-def _apart(first: float, second: float, form: str, digits: int) -> tuple[str, str]:
-    """Two numbers with enough digits to differ."""
-    while form.format(first, digits) == form.format(second, digits) and digits < 8:
-        digits += 1
-    return form.format(first, digits), form.format(second, digits)
-
-
-def _calibration(faults: list[str], checked: int, rows: int) -> str:
-    if faults:
-        return f"The ensemble is not calibrated: {'; '.join(faults)}."
-    if checked < rows:
-        return (
-            f"Calibration was checked on only {checked:,} of {rows:,} rows, and no fault was found "
-            "in those. Run the analysis again to check them all."
-        )
-    return "The ensemble's held-out predictions pass every calibration check."
-
-
-def _leaning_on_priors(findings: Findings) -> list[str]:
+def _leaning_on_priors(record: Record, context: Context) -> list[str]:
+    findings = record.findings
     notable = {line.model for line in findings.comparison if line.weight_stacking >= NOTABLE_WEIGHT}
     moved = (line for line in findings.sensitivity if line.leans_on_prior and line.model in notable)
-    return sorted({line.parameter for line in moved})
-
-
-def _remedy(record: Record, stacked: Calibration, overdispersed: bool) -> str:
-    """What might mend the models, if they need it."""
-    options = record.survey.options
-    if overdispersed and all(fit.family != BetaBinomial.name for fit in record.fits.values()):
-        return "run again without --models, to add the beta-binomial models."
-    if stacked.underdispersed:
-        return (
-            "check whether the counts were copied, averaged or fixed by design. Rows that are more "
-            "alike than chance allows make the intervals wider than they need be, and no further "
-            "predictor can mend that."
-        )
-    if stacked.deaths_p < ALARM_P and not record.survey.rows.single_trees:
-        term = f"--predictor 'log({options.trials})'" if options.trials else "its logarithm"
-        return (
-            "do not add up these predictions over rows. Mortality may depend on a row's number of "
-            f"trees: add {term} to your predictors."
-        )
-    if _faults(stacked):
-        ideas = "predictors or curves" if options.plot else "predictors, curves or --plot"
-        return f"treat the intervals with caution, and try more {ideas}."
-    return ""
+    names = {fit.name: readable_names(fit, context.labels) for fit in record.built_in}
+    return sorted({names[line.model][line.parameter] for line in moved})
 
 
 def _next_step(leaning: bool, context: Context) -> str:

@@ -6,7 +6,12 @@ import numpy as np
 
 from tsuga.arrays import Floats, Ints
 
-QUANTILES = {"median": 0.5, "lower": 0.05, "upper": 0.95}
+LEVEL = 0.9  # of intervals, by default
+
+
+def quantiles(level: float) -> dict[str, float]:
+    """The probabilities of the median and of the ends of a central interval."""
+    return {"median": 0.5, "lower": (1 - level) / 2, "upper": (1 + level) / 2}
 
 
 def histogram(counts: Ints, weights: Floats | None) -> Floats:
@@ -36,13 +41,13 @@ def quantile(table: Floats, level: float) -> Ints:
     return np.asarray((table.cumsum(axis=1) < level - 1e-9).sum(axis=1))
 
 
-def summarise(table: Floats) -> tuple[Floats, Ints, Ints, Ints]:
+def summarise(table: Floats, level: float) -> tuple[Floats, Ints, Ints, Ints]:
     """The mean, the median, and the lower and upper ends of the interval."""
-    median, lower, upper = (quantile(table, level) for level in QUANTILES.values())
+    median, lower, upper = (quantile(table, share) for share in quantiles(level).values())
     return table @ np.arange(table.shape[1]), median, lower, upper
 
 
-def interval(draws: Floats) -> dict[str, Floats]:
-    """The median and the central 90% of draws on the last axis."""
-    levels = np.quantile(draws, list(QUANTILES.values()), axis=-1)
-    return dict(zip(QUANTILES, levels, strict=True))
+def interval(draws: Floats, level: float) -> dict[str, Floats]:
+    """The median and the central interval of draws on the last axis."""
+    shares = quantiles(level)
+    return dict(zip(shares, np.quantile(draws, list(shares.values()), axis=-1), strict=True))

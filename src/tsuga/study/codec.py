@@ -11,6 +11,7 @@ from tsuga.cmdstan.program import Program
 from tsuga.fit.diagnostics import Convergence
 from tsuga.fit.posterior import History
 from tsuga.fit.problem import OwnProgram, Sampler
+from tsuga.labels import Labels
 from tsuga.model.families import Family
 from tsuga.model.links import Link
 from tsuga.model.model import Model
@@ -25,7 +26,7 @@ from tsuga.record.request import Request
 _CLASSES: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(Request, Sampler, Model, Prior, Priors, Sizes, OwnProgram, Program),
+        *(Request, Labels, Sampler, Model, Prior, Priors, Sizes, OwnProgram, Program),
         *(Findings, Provenance, Convergence, History, *KINDS.values()),
         *(kind for base in (Family, Link, Term) for kind in base.__subclasses__()),
     )

@@ -2,7 +2,7 @@
 
 Those may since have been sorted or saved again, so their order is restored and they are held
 against each other and against the draws. A comparison that fails this is computed afresh, and so
-always are effects and group rates.
+always are effects, rates and curves. Format 1 kept no residuals.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,19 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tsuga.check import faults
 from tsuga.cmdstan.program import Program
 from tsuga.compare.comparison import Comparison, compare, deviance_criteria
 from tsuga.compare.loo import UnitScores, plain_loo, psis_scores
-from tsuga.data.contrasts import contrasts
 from tsuga.data.format1 import load_format_1
 from tsuga.data.rows import Rows
+from tsuga.fit.jobs import running
 from tsuga.fit.posterior import Fit, History, Posterior
 from tsuga.fit.problem import OwnProgram, Sampler
 from tsuga.model.model import Model
 from tsuga.model.presets import presets
 from tsuga.model.priors import choose_priors
-from tsuga.predict.effects import effects
-from tsuga.predict.rates import group_rates
 from tsuga.record.findings import KINDS, Findings
 from tsuga.record.record import Provenance, Record
 from tsuga.record.request import Request
@@ -34,6 +33,7 @@ from tsuga.results import ENSEMBLE, Result
 from tsuga.spreadsheet import read_csv
 from tsuga.stats.totals import differences
 from tsuga.stats.weights import stacking_weights
+from tsuga.study.effects import mortality_findings
 from tsuga.study.saved_draws import read_fit
 
 _TEXT = ("model", "plot", "parameter", "warning")
@@ -54,7 +54,9 @@ def migrate(folder: Path, manifest: Mapping[str, Any]) -> Record:
         model.name: _fit(folder, model, survey.rows, sampler, manifest["fits"][model.name])
         for model in request.models
     }
-    results: dict[str, Any] = {"groups": (), "effects": ()}
+    results: dict[str, Any] = dict.fromkeys(
+        ("groups", "effects", "mortality", "curves", "contrasts"), ()
+    )
     for name in set(manifest["tables"]) & set(KINDS) - {*results, "comparison"}:
         with _naming(f"{name}.csv"):
             results[name] = _results(name, _table(folder, name, fits))
@@ -67,11 +69,15 @@ def migrate(folder: Path, manifest: Mapping[str, Any]) -> Record:
     if not results["comparison"]:
         results |= _compared_afresh(fits, scores, sampler.seed)
     provenance = Provenance(manifest["run_id"], manifest["versions"], manifest["timings"])
-    record = Record(survey, request, fits, Findings(**results), provenance)
-    return record.with_findings(
-        groups=tuple(map(group_rates, record.built_in)),
-        effects=effects(record.built_in, record.weights(record.built_in), contrasts(survey)),
-    )
+    totals = faults.of_totals(results["calibration"][-1], results["pit"][-1], request.level)
+    findings = Findings(**results, checks=faults.checks(list(totals)))
+    record = Record(survey, request, fits, findings, provenance)
+    own_fits, ranked = record.built_in, [line.model for line in findings.comparison]
+    with running(progress=False) as runner:
+        rates = mortality_findings(
+            runner, survey, own_fits, record.weights(own_fits), ranked, request
+        )
+    return record.with_findings(**rates)
 
 
 @contextmanager

@@ -1,24 +1,30 @@
 """The stages that score fits by leaving units out, and that check those held-out predictions."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from tsuga.arrays import Ints
-from tsuga.check import calibration
+from tsuga.check import faults
+from tsuga.check.calibration import Calibration, Ecdf, Rootogram, calibration, ecdf, rootogram
 from tsuga.check.heldout import HeldOut
+from tsuga.check.residuals import Residuals
 from tsuga.check.tallies import Tally
 from tsuga.compare import loo
 from tsuga.compare.splits import FOLDS, Split, k_fold
 from tsuga.data.rows import Rows
+from tsuga.data.survey import Survey
 from tsuga.fit.jobs import Runner, task_size
 from tsuga.fit.posterior import Posterior
 from tsuga.fit.problem import Problem, Sampler
 from tsuga.fit.sampling import fit_and_use
+from tsuga.record.request import Request
 from tsuga.results import ENSEMBLE
 from tsuga.seeds import stream
 from tsuga.stats.psis import Pointwise
+from tsuga.stats.totals import total
 from tsuga.stats.weights import mixture_elpd
 
 Scoring = Callable[[Rows, Ints, int, Posterior], loo.Refit]
@@ -74,25 +80,52 @@ def refits(
     return work
 
 
+@dataclass(frozen=True)
+class Checked:
+    """The first three are for each model and then the ensemble, and the others for it alone."""
+
+    calibration: tuple[Calibration, ...]
+    pit: tuple[Ecdf, ...]
+    rootogram: tuple[Rootogram, ...]
+    residuals: tuple[Residuals]
+    checks: tuple[faults.Check, ...]
+
+
 def calibrate(
-    runner: Runner, loos: Sequence[loo.Loo], seed: int
-) -> tuple[
-    tuple[calibration.Calibration, ...],
-    tuple[calibration.Ecdf, ...],
-    tuple[calibration.Rootogram, ...],
-]:
-    """For each model and then the ensemble."""
-    held_out, rows = HeldOut.of(loos, seed), loos[0].fit.rows
-    parts = runner.run("Checking calibration", [partial(held_out.tallies, i) for i in _runs(rows)])
-    elpd = [each.scores.elpd_loo for each in loos]
-    elpd.append(mixture_elpd(np.column_stack(elpd), held_out.weights))
-    names = [*(each.fit.name for each in loos), ENSEMBLE]
-    tallies = list(zip(names, map(Tally.join, zip(*parts, strict=True)), strict=True))
-    return (
-        tuple(calibration.calibration(*own, e, rows) for own, e in zip(tallies, elpd, strict=True)),
-        tuple(calibration.ecdf(*own) for own in tallies),
-        tuple(calibration.rootogram(*own, rows) for own in tallies),
+    runner: Runner,
+    survey: Survey,
+    loos: Sequence[loo.Loo],
+    request: Request,
+    earlier: Checked | None = None,
+) -> Checked:
+    """A model whose scores are those of an `earlier` check is not checked again."""
+    rows, elpd = survey.rows, {each.fit.name: each.scores.elpd_loo for each in loos}
+    before = (
+        zip(earlier.calibration, earlier.pit, earlier.rootogram, strict=True) if earlier else ()
     )
+    found = {
+        own[0].model: own
+        for own in before
+        if own[0].model in elpd and own[0].elpd == total(elpd[own[0].model])[0]
+    }
+    held_out = HeldOut.of(loos, request.sampler.seed, request.level, found)
+    parts = runner.run("Checking calibration", [partial(held_out.tallies, i) for i in _runs(rows)])
+    order, by_run = zip(*parts, strict=True)
+    names = [fit.name for fit in held_out.fits]
+    elpd[ENSEMBLE] = mixture_elpd(np.column_stack([elpd[name] for name in names]), held_out.weights)
+    for name, own in zip([*names, ENSEMBLE], zip(*by_run, strict=True), strict=True):
+        tally = Tally.join(own)
+        if name not in found:
+            line = calibration(name, tally, elpd[name], rows)
+            found[name] = line, ecdf(name, tally), rootogram(name, tally, rows)
+    pit, expected, rank = tally.by_row[:, np.argsort(np.concatenate(order))]
+    residuals = Residuals(rows.line, rows.died, expected, pit)
+    made = [
+        *faults.of_totals(*found[ENSEMBLE][:2], request.level),
+        *faults.of_residuals(survey, residuals, rank, request.labels),
+    ]
+    lines, pits, bars = zip(*(found[name] for name in elpd), strict=True)
+    return Checked(lines, pits, bars, (residuals,), faults.checks(made))
 
 
 def _runs(rows: Rows) -> list[Ints]:

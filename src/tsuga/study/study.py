@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
+from tsuga import limits
 from tsuga.check.recovery import require_feasible
 from tsuga.compare.cross_validation import CrossValidation, able_to_predict, merge
 from tsuga.compare.splits import FOLDS
+from tsuga.data.changes import Settings
 from tsuga.data.read import with_more_formulas
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner, Where, running
 from tsuga.fit.posterior import Fit, Posterior
-from tsuga.predict.ensemble import Ensemble, Prediction, with_probabilities
+from tsuga.predict.ensemble import Ensemble, Prediction, expected_draws, with_probabilities
 from tsuga.predict.forecast import forecast_table
 from tsuga.reading.files import Source
 from tsuga.record.record import Record
@@ -28,7 +30,7 @@ from tsuga.report.summary import run_summary
 from tsuga.report.verdict import Verdict, judge
 from tsuga.results import table
 from tsuga.seeds import derive
-from tsuga.study import analyses
+from tsuga.study import analyses, effects
 from tsuga.study import folder as folders
 from tsuga.study.analysis import analyse
 from tsuga.study.tables import Tables
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 
 Names: TypeAlias = str | Sequence[str] | None
 Reading: TypeAlias = Mapping[str, Any]
+
+_MOST_DRAWN = 200_000  # rows, each with a thousand draws
 
 
 def load(folder: str | PathLike[str]) -> "Study":
@@ -248,6 +252,80 @@ class Study(Tables):
             died = self._ensemble(runner, fits, rows).draw(rows)
         return pd.DataFrame(died.T, columns=pd.Index(rows.line, name="line"))
 
+    def expected_draws(
+        self,
+        new: Source | None = None,
+        *,
+        horizon: float | None = None,
+        trials: int = TREES,
+        models: Names = None,
+        **where: Unpack[Where],
+    ) -> pd.DataFrame:
+        """The ensemble's draws of a tree's chance of dying in each row's interval.
+
+        A line is the same draw in every call, so two tables can be subtracted, unless only one of
+        them has an unseen group.
+
+        Parameters
+        ----------
+        new : str, path or pandas.DataFrame, optional
+            As for `predict`. By default, the survey's own rows.
+        horizon, trials
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per draw, in random order, and one column per row.
+
+        Examples
+        --------
+        >>> new = pd.DataFrame({"year": 1998, "tot_annual_pp": [900, 1300]})
+        >>> dry, wet = study.expected_draws(new).to_numpy().T
+        >>> low, high = np.quantile(wet / dry, [0.05, 0.95])
+        """
+        fits, rows = self._record.chosen(models, "predict new rows"), self.survey.rows
+        if new is not None:
+            rows = self.survey.read_new(new, horizon=horizon, trials=trials).rows
+        elif horizon is not None:
+            raise InputError("`horizon=` is for new rows. Give the survey's table as `new`.")
+        limits.refuse_above(_MOST_DRAWN, len(rows), "rows to draw for", "Give them in parts.")
+        with running(**where) as runner:
+            draws = expected_draws(self._ensemble(runner, fits, rows), rows)
+        return pd.DataFrame(draws.T, columns=pd.Index(rows.line, name="line"))
+
+    def scenario(
+        self, set: Settings, *, by: str | None = None, models: Names = None, **where: Unpack[Where]
+    ) -> pd.DataFrame:
+        """How the expected mortality of the survey's own trees changes when predictors do.
+
+        Parameters
+        ----------
+        set : dict, str or list of str
+            Each predictor's new value, as ``{"temp": "temp + 2"}`` or ``"temp=temp + 2"``. A
+            category takes one of its levels.
+        by : str, optional
+            A group, factor or predictor, for each of whose values the change is given.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One line per model, and one for the ensemble. Rates are annual where there are
+            intervals. `lower` and `upper` are the interval of the difference, and
+            `rows_outside_range` counts the rows that the change takes beyond the survey.
+
+        Examples
+        --------
+        >>> drier = study.scenario({"tot_annual_pp": "0.9 * tot_annual_pp"})
+        >>> list(drier["model"])
+        ['pooled', 'pooled_bb', 'ensemble']
+        """
+        record, fits = self._record, self._record.chosen(models, "work out a scenario")
+        weights, level = record.weights(fits), record.request.level
+        with running(**where) as runner:
+            found = effects.scenario(runner, self.survey, fits, weights, set, by, level)
+        return record.findings.with_warnings(found)
+
     def cross_validate(
         self,
         scheme: str | None = None,
@@ -407,7 +485,7 @@ class Study(Tables):
         """With the weights that suit the rows: leave-one-group-out if any group is unseen."""
         record, sampler = self._record, self._record.request.sampler
         if not rows.group.unseen.any():
-            return Ensemble.of(fits, record.weights(fits), sampler.seed)
+            return Ensemble.of(fits, record.weights(fits), sampler.seed, record.request.level)
         fits = able_to_predict(fits, unseen_groups=True)
         scores = tuple(line for line in record.findings.cv if line.scheme == "group")
         scored, wanted = {line.model for line in scores}, {fit.name for fit in fits}
@@ -416,4 +494,5 @@ class Study(Tables):
         if scored < wanted:  # scores of a few models must not replace those of others
             self._record = record.with_findings(cv=merge(scores, record.findings.cv))
         weights = {line.model: line.weight_stacking for line in scores}
-        return Ensemble.of(fits, np.array([weights[fit.name] for fit in fits]), sampler.seed)
+        own = np.array([weights[fit.name] for fit in fits])
+        return Ensemble.of(fits, own, sampler.seed, record.request.level)

@@ -71,6 +71,36 @@ class Tables:
         return self._table("sensitivity")
 
     @property
+    def mortality(self) -> pd.DataFrame:
+        """The rate over all the survey's trees, as counted and by each model."""
+        return self._table("mortality")
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Expected mortality along each predictor, averaged over the survey's own trees."""
+        return self._table("curves")
+
+    @property
+    def contrasts(self) -> pd.DataFrame:
+        """How that mortality differs after a change in each predictor."""
+        return self._table("contrasts")
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """Each row's deaths, the ensemble's held-out expectation of them, and their PIT."""
+        return self._table("residuals")
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """Every check of the ensemble: its p-value, the size of its misfit, and its outcome."""
+        return self._table("checks")
+
+    @property
+    def added(self) -> pd.DataFrame:
+        """The models that the run added because a check failed, if there are any."""
+        return self._table("added")
+
+    @property
     def terms(self) -> pd.DataFrame:
         """What each term adds to the elpd, where one formula holds all the terms of another."""
         return self._table("terms")

@@ -43,6 +43,10 @@ def run(
         "cloglog" models the log of the hazard, so that effects are hazard ratios.
     priors : str, path or dict, optional
         "lecture", a TOML file, or a mapping such as ``{"slope": "normal(0, 0.5)"}``.
+    level : float
+        The probability of every interval. By default 0.9.
+    label : dict, optional
+        Words for columns in figures, tables and sentences, as ``{"dbh": "Diameter (mm)"}``.
     seed, chains, draws : int
         By default 1, 4 and 1,000 kept draws per chain.
     repair : bool

@@ -11,13 +11,19 @@ import plotnine as p9
 from tsuga.report.context import Context, Tables
 from tsuga.report.figures.text import labels, literal, percents, short
 from tsuga.results import ENSEMBLE
-from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION, paper_theme
+from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, paper_theme
 from tsuga.wording import listing
 
 WIDTH = 7.0  # inches, a journal's full page
 _OWN = "own program"
-_COLOURS = {"binomial": ORANGE, "beta-binomial": BLUE, _OWN: GREEN, ENSEMBLE: BLACK}
-_SHAPES = {"binomial": "o", "beta-binomial": "s", _OWN: "^", ENSEMBLE: "D"}
+_COLOURS = {
+    "binomial": ORANGE,
+    "beta-binomial": BLUE,
+    "disturbance": PURPLE,
+    _OWN: GREEN,
+    ENSEMBLE: BLACK,
+}
+_SHAPES = {"binomial": "o", "beta-binomial": "s", "disturbance": "v", _OWN: "^", ENSEMBLE: "D"}
 _NOTE_LETTERS = 17  # to the inch
 
 
@@ -142,9 +148,13 @@ def family_points(size: float = 2) -> list[Any]:
 
 def side_by_side(family: pd.Series, gap: float) -> pd.Series:
     """Offsets that keep a model clear of its twin."""
-    twins = {"binomial": -gap / 2, "beta-binomial": gap / 2}
-    both = set(twins) <= set(family.cat.categories)
-    return family.astype(str).map(twins if both else {}).fillna(0.0).astype(float)
+    twins = [name for name in family.cat.categories if name not in (_OWN, ENSEMBLE)]
+    places = (
+        {name: gap * (k / (len(twins) - 1) - 0.5) for k, name in enumerate(twins)}
+        if twins[1:]
+        else {}
+    )
+    return family.astype(str).map(places).fillna(0.0).astype(float)
 
 
 def label_axis(texts: Sequence[str], step: int = 1) -> p9.scale_y_continuous:

@@ -1,0 +1,111 @@
+"""The ensemble's held-out residuals, and whether they follow a predictor, a factor or row size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+
+from tsuga.arrays import Floats, Ints, sum_by
+from tsuga.data.rows import Rows
+from tsuga.data.survey import Survey
+from tsuga.results import Result
+from tsuga.stats.sign_flips import sign_flip_p
+
+TREES = "the number of trees per row"
+_BINS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals(Result):
+    """Each row's deaths, beside the ensemble's prediction from the other held-out units."""
+
+    line: Ints
+    observed: Ints
+    expected: Floats
+    pit: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Something that residuals may follow. A row without a value has NaN, and the bin -1."""
+
+    name: str
+    kind: Literal["predictor", "factor", "trees"]
+    bins: Ints
+    values: Floats | None = None  # of a number
+    labels: tuple[str, ...] = ()  # of the levels, which are the bins
+
+
+def axes(survey: Survey, bins: int = _BINS) -> Iterator[Axis]:
+    rows = survey.rows
+    for name, column in survey.covariates.items():
+        if column.dtype == "category":
+            codes = np.asarray(column.cat.codes, np.int64)
+            yield Axis(str(name), "predictor", codes, labels=tuple(column.cat.categories))
+        else:
+            yield Axis(str(name), "predictor", _binned(column, bins), column.to_numpy(float))
+    for name, factor in rows.factors.items():
+        if factor.size > 1 and name not in rows.unit_factors:
+            yield Axis(rows.title(name), "factor", factor.codes, labels=factor.labels)
+    if np.ptp(rows.trials) and not counts_trees(survey):
+        yield Axis(TREES, "trees", _binned(pd.Series(rows.trials), bins), rows.trials.astype(float))
+
+
+def counts_trees(survey: Survey) -> list[int]:
+    """The predictors, by their places, that only restate the number of trees in the row."""
+    ranks = pd.Series(survey.rows.trials).rank()
+    return [
+        at
+        for at, (_, column) in enumerate(survey.covariates.items())
+        if column.dtype != "category" and ranks.equals(column.rank().rename(None))
+    ]
+
+
+def patterns(axis: Axis, rows: Rows, rank: Floats) -> dict[str, float]:
+    """The p-value of each pattern in `rank`, which is each row's mid-PIT less one half.
+
+    Unlike raw residuals these are bounded, and unlike the randomised PIT they add no noise.
+    """
+    known = np.flatnonzero(axis.bins >= 0)
+    unit, rank = rows.units.index[known], rank[known]
+    if axis.values is None:
+        return {"levels": sign_flip_p(sparse.csr_array((rank, (unit, axis.bins[known]))))}
+    values = pd.Series(axis.values[known])
+    score = ndtri((values.rank().to_numpy() - 0.5) / len(known)).clip(-2.5, 2.5)
+    powers = np.vander(score, min(values.nunique(), 4), increasing=True)
+    # Orthogonal under the residuals' own sizes, so that each power counts equally.
+    weighted = np.linalg.qr(powers * rank[:, None])[0]
+    sums = sum_by(unit, weighted, len(rows.units))
+    parts = {"trend": sums[:, 1:2], "curve": sums[:, 2:]}
+    return {name: sign_flip_p(sparse.csr_array(part)) for name, part in parts.items() if part.size}
+
+
+def by_bin(axis: Axis, rows: Rows, residuals: Residuals) -> pd.DataFrame:
+    """Each bin's trees, observed and expected deaths, and the error of their difference."""
+    table = pd.DataFrame(
+        {
+            "bin": axis.bins,
+            "unit": rows.units.index,
+            "trees": rows.trials,
+            "observed": residuals.observed,
+            "expected": residuals.expected,
+            "value": axis.bins if axis.values is None else axis.values,
+        }
+    )[axis.bins >= 0]
+    counts = ["trees", "observed", "expected"]
+    cells = table.groupby(["bin", "unit"])[counts].sum()
+    squares = ((cells["observed"] - cells["expected"]) ** 2).groupby("bin").sum()
+    bins = table.groupby("bin")
+    ends = bins["value"].agg(low="min", value="median", high="max")
+    return bins[counts].sum().join(ends).assign(error=np.sqrt(squares))
+
+
+def _binned(values: pd.Series, bins: int) -> Ints:
+    """About equally many rows in each. Equal values share a bin."""
+    if values.nunique() <= bins:
+        return np.asarray(values.rank(method="dense").fillna(0) - 1, np.int64)
+    return np.asarray((np.ceil(values.rank(pct=True) * bins) - 1).fillna(-1), np.int64)

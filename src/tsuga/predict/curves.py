@@ -1,0 +1,74 @@
+"""Expected mortality along each predictor, had every tree of the survey had the same value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tsuga.arrays import Floats, Texts
+from tsuga.data.survey import Survey
+from tsuga.errors import InputError
+from tsuga.predict.averages import Sample, ends, with_ensemble
+from tsuga.results import Result
+
+ROWS, DRAWS = 300, 500  # that each point of a curve averages over
+_POINTS = 21
+_SURE = 0.95  # the posterior probability at which a curve is said to turn
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Result):
+    model: str
+    variable: str
+    value: Floats | Texts
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+def grid(survey: Survey, sample: Sample, variable: str) -> tuple[np.ndarray, list[Floats]]:
+    """Values across the predictor's range, and the sample's x at each."""
+    distinct = survey.covariates[variable].dropna().unique()
+    values = survey.grid(variable, _POINTS, survey.on_log_scale(variable))[0]
+    if values.dtype.kind == "f" and len(distinct) <= 2:
+        values = np.sort(distinct)
+    xs = [at_value(survey, sample.covariates, variable, value) for value in values]
+    defined = [bool(np.isfinite(x).all()) for x in xs]
+    return values[defined], [x for x, keep in zip(xs, defined, strict=True) if keep]
+
+
+def at_value(survey: Survey, covariates: pd.DataFrame, variable: str, value: object) -> Floats:
+    """x with one predictor set to `value`, or to one value per row, wherever it is not missing."""
+    column = covariates[variable]
+    new = column.where(column.isna(), value)  # type: ignore[call-overload]
+    try:
+        return survey.design.encode(covariates.assign(**{variable: new}))
+    except InputError:  # a term such as log(a - b) is undefined there
+        return np.full((len(covariates), len(survey.terms)), np.nan)
+
+
+def curves(
+    variable: str, values: np.ndarray, rates: dict[str, Floats], weights: Floats, level: float
+) -> list[Curve]:
+    return [
+        Curve(name, variable, values, mean, *ends(draws, level))
+        for name, (mean, draws) in with_ensemble(rates, weights).items()
+    ]
+
+
+def turn(surveyed: pd.Series, values: Floats, rates: Floats) -> tuple[float, float, float] | None:
+    """Where a curve's draws surely fall and then rise, or the reverse: before, at and after it.
+
+    The outer 1% of the surveyed values on each side are left out.
+    """
+    low, high = surveyed.quantile([0.01, 0.99])
+    inside = (low <= values) & (values <= high)
+    values, rates = values[inside], rates[inside]
+    mean, best, found = rates.mean(axis=1), 0.0, None
+    for sign in (1, -1):
+        for at in range(1, len(values) - 1):
+            left, right = np.argmax(sign * mean[:at]), at + 1 + np.argmax(sign * mean[at + 1 :])
+            rises = sign * (rates[[left, right]] - rates[at])
+            if np.mean(rises.min(axis=0) > 0) >= _SURE and rises.mean(axis=1).min() > best:
+                best, found = rises.mean(axis=1).min(), (values[left], values[at], values[right])
+    return found
