@@ -108,4 +108,4 @@ def _binned(values: pd.Series, bins: int) -> Ints:
     """About equally many rows in each. Equal values share a bin."""
     if values.nunique() <= bins:
         return np.asarray(values.rank(method="dense").fillna(0) - 1, np.int64)
-    return np.asarray((np.ceil(values.rank(pct=True) * bins) - 1).fillna(-1), np.int64)
+    return np.asarray(np.ceil(values.rank(pct=True).fillna(0) * bins) - 1, np.int64)

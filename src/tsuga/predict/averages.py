@@ -28,7 +28,11 @@ class Sample:
     @classmethod
     def of(cls, survey: Survey, most: int) -> Self:
         """Every row, or those of evenly spaced trees, in order of level and first predictor."""
-        rows, index, trees = survey.rows, np.arange(len(survey.rows)), survey.rows.trials * 1.0
+        rows, index, trees = (
+            survey.rows,
+            np.arange(len(survey.rows)),
+            survey.rows.trials.astype(float),
+        )
         if len(rows) > most:
             codes = (factor.codes for factor in rows.factors.values() if factor.size < most / 3)
             order = np.lexsort([rows.trials, *rows.x.T[:1], *codes])
@@ -50,7 +54,7 @@ class Sample:
             expected_deaths(fit, replace(self.rows, x=x), one, self.trees)[0]
             for x in (self.rows.x, *xs)
         )
-        return np.minimum(np.array(there) * total / here, self.trees.sum())
+        return np.asarray(np.minimum(np.array(there) * total / here, self.trees.sum()))
 
 
 def as_rates(rows: Rows, deaths: Floats, index: Ints | None = None) -> Floats:

@@ -105,9 +105,8 @@ def changes(
     moved = {name: bool(np.ptp(draws, axis=0).any()) for name, draws in rates.items()}
     for name, numbers in differences(rates, weights, level).items():
         if moved.get(name, any(moved.values())):
-            yield Change(
-                name, step.variable, step.wording(labels), *numbers.tolist(), turns_at=turn
-            )
+            line = Change(name, step.variable, step.wording(labels), *numbers.tolist())
+            yield replace(line, turns_at=turn)
 
 
 def differences(rates: dict[str, Floats], weights: Floats, level: float) -> dict[str, Floats]:
@@ -120,7 +119,9 @@ def differences(rates: dict[str, Floats], weights: Floats, level: float) -> dict
 
 def rates_by(fit: Fit, rows: Rows, xs: Sequence[Floats], index: Ints) -> Floats:
     """(xs, indices, draws): the rate over all the trees of each index."""
-    deaths = (expected_deaths(fit, replace(rows, x=x), index, rows.trials * 1.0) for x in xs)
+    deaths = (
+        expected_deaths(fit, replace(rows, x=x), index, rows.trials.astype(float)) for x in xs
+    )
     return np.array([as_rates(rows, own, index) for own in deaths])
 
 
@@ -135,17 +136,9 @@ def by_level(survey: Survey, fit: Fit, step: Step, level: float, labels: Labels)
         rows, xs = survey.rows.take(own), step.xs(survey, survey.covariates[own])
         rates = rates_by(fit, rows, xs, np.searchsorted(shown, factor.codes[own]))
         numbers = differences({fit.name: rates}, np.ones(1), level)[fit.name]
-        found += [
-            Change(
-                fit.name,
-                step.variable,
-                step.wording(labels),
-                *line,
-                factor=survey.rows.title(name),
-                level=factor.labels[k],
-            )  # type: ignore[misc]
-            for k, line in zip(shown, numbers.T.tolist(), strict=True)
-        ]
+        for k, own_numbers in zip(shown, numbers.T.tolist(), strict=True):
+            line = Change(fit.name, step.variable, step.wording(labels), *own_numbers)
+            found.append(replace(line, factor=survey.rows.title(name), level=factor.labels[k]))
     return found
 
 

@@ -40,7 +40,7 @@ def grid(survey: Survey, sample: Sample, variable: str) -> tuple[np.ndarray, lis
 def at_value(survey: Survey, covariates: pd.DataFrame, variable: str, value: object) -> Floats:
     """x with one predictor set to `value`, or to one value per row, wherever it is not missing."""
     column = covariates[variable]
-    new = column.where(column.isna(), value)  # type: ignore[call-overload]
+    new = column.where(column.isna(), value)
     try:
         return survey.design.encode(covariates.assign(**{variable: new}))
     except InputError:  # a term such as log(a - b) is undefined there

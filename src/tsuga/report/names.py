@@ -14,7 +14,7 @@ _FAMILY = {
 def readable_names(fit: Fit, labels: Labels) -> dict[str, str]:
     """By their names in parameters.csv."""
     factors = {p.around[1]: p.factor for p in fit.model.parameters if p.around}
-    found = {}
+    found: dict[str, str] = {}
     for p in fit.model.parameters:
         if p.prior and p.factor is None:
             factor = factors.get(p.name)

@@ -147,8 +147,9 @@ def forecast_summary(table: pd.DataFrame, record: Record, most: int = 20) -> str
     labelled = stacked.assign(model="line " + stacked["line"].astype(str))
     text = [
         _heading(record),
-        f"The ensemble's deaths and probability of dying, with {percent(record.request.level)} intervals, in "
-        f"{count(len(stacked), 'row')}" + (f" (the first {most})" if len(stacked) > most else ""),
+        f"The ensemble's deaths and probability of dying, with {percent(record.request.level)} "
+        f"intervals, in {count(len(stacked), 'row')}"
+        + (f" (the first {most})" if len(stacked) > most else ""),
         show(labelled.head(most).drop(columns="warning", errors="ignore"), columns),
     ]
     if len(new := stacked[stacked["unseen_group"]]):

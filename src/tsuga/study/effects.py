@@ -39,7 +39,7 @@ def mortality_findings(
     found: dict[str, Any] = {"effects": effects(fits, weights, contrasts(survey), level)}
     if not fits:
         return found | dict.fromkeys(("groups", "mortality", "curves", "contrasts"), ())
-    fits, trees = [fit.thinned(DRAWS) for fit in fits], rows.trials * 1.0
+    fits, trees = [fit.thinned(DRAWS) for fit in fits], rows.trials.astype(float)
     jobs = [partial(expected_deaths, fit, rows, rows.group.codes, trees) for fit in fits]
     by_group = dict(zip(fits, runner.run("Estimating rates", jobs), strict=True))
     found["groups"] = tuple(
