@@ -70,6 +70,10 @@ transformed data {
   array[size(positive(none_died))] int intact = positive(none_died);
   vector[N] n_died = to_vector(died);
   vector[N] n_alive = to_vector(survived);
+  vector[N] deaths = weight .* n_died;
+  vector[N] trees = weight .* (n_died + n_alive);
+  vector[N] years_alive = weight .* n_alive .* years;
+  int timed = min(years) != 1 || max(years) != 1;
   vector[N] severe = lbeta(n_died + 1, n_alive + 0.5) - lbeta(1, 0.5);
   real constant = dot_product(weight, lchoose(n_died + n_alive, n_died));
   vector[S + C] padded_sd = append_row(zeros_vector(S), fixed_sd);
@@ -148,16 +152,28 @@ transformed parameters {
   real kernel;  // the log-likelihood less the binomial coefficients
   {
     vector[N] eta = csr_matrix_times_vector(N, J, design_w, design_v, design_u, theta);
-    vector[N] hazard = hazards(link, eta, years);
-    if (family == 1) {
-      kernel = binomial_kernel(hazard, weight, n_died, n_alive, dead);
-    } else if (family == 2) {
-      kernel = beta_binomial_kernel(hazard, exp(-free[1]), weight, n_died, n_alive, dead, living,
-                                    sizes, size_weight);
+    // Stan's exp and log take several values at a time, and log1p_exp does not. They are safe while
+    // no eta is beyond 560.
+    if (family == 1 && link == 1 && dot_self(square(eta)) < 1e11) {
+      vector[N] hazard = log(1 + exp(eta));
+      if (timed) {
+        kernel = dot_product(deaths[dead], log1m_exp(-years[dead] .* log1p_exp(eta[dead])))
+                 - dot_product(years_alive, hazard);
+      } else {
+        kernel = dot_product(deaths, eta) - dot_product(trees, hazard);
+      }
     } else {
-      vector[sizes_n] shock = hazards(1, size_x * free[1:F], size_years);
-      kernel = disturbance_kernel(hazard, exp(-free[1]), shock, weight, n_died, n_alive, dead,
-                                  intact, sizes, size_weight, size_of, severe);
+      vector[N] hazard = hazards(link, eta, years);
+      if (family == 1) {
+        kernel = binomial_kernel(hazard, weight, n_died, n_alive, dead);
+      } else if (family == 2) {
+        kernel = beta_binomial_kernel(hazard, exp(-free[1]), weight, n_died, n_alive, dead, living,
+                                      sizes, size_weight);
+      } else {
+        vector[sizes_n] shock = hazards(1, size_x * free[1:F], size_years);
+        kernel = disturbance_kernel(hazard, exp(-free[1]), shock, weight, n_died, n_alive, dead,
+                                    intact, sizes, size_weight, size_of, severe);
+      }
     }
   }
 }

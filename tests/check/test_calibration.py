@@ -14,7 +14,7 @@ TREES = {"status": "status", "dead": "D", "group": "none"}
 
 
 def tallied(table, died, uniform):
-    return tally(table, died, uniform, np.zeros((len(died), 0), int))[0]
+    return tally(table, died, uniform, np.zeros((len(died), 0), int), 0.9)[0]
 
 
 @pytest.mark.parametrize(("n", "p"), [(5, 0.02), (12, 0.3)])
@@ -54,7 +54,7 @@ def test_expected_coverage_is_what_a_discrete_interval_holds():
 def test_outcomes_of_0_and_1_are_not_judged_by_intervals(file, options):
     study = tsuga.run(tsuga.read_survey(CASES / file, **TREES, **options), progress=False)
     assert study.calibration[["coverage", "coverage_p", "dispersion_p"]].isna().all().all()
-    assert "intervals hold" not in str(study.verdict)
+    assert "intervals contain" not in str(study.verdict)
     assert study.verdict.calibrated or "allow" in options
 
 

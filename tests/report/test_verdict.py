@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tsuga
+from tsuga.check import faults
 from tsuga.report.verdict import judge
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -19,35 +20,44 @@ def test_models_within_noise_are_not_told_apart_whatever_their_weights(study):
         assert ("clearly beats other (by 9 elpd)" in text) != tied
 
 
-def test_an_effect_is_given_in_its_own_units_with_any_doubt(study, changed):
+def test_a_contrast_is_given_with_any_doubt(study, changed):
     record = changed(study.record, "comparison", elpd_diff=0.0)
-    record = changed(record, "effects", median=0.8, lower=0.7, upper=0.9)
-    best, second = study.comparison["model"][:2]
-    text = str(judge(record))
-    assert "Each 100 more tot_annual_pp multiplies the odds of dying by 0.8 " in text
-    assert f"(90% interval 0.7 to 0.9 under {best})" in text
-    text = str(judge(changed(record, "effects", second, upper=1.1)))
-    assert f"the interval of {second} includes no effect" in text
+    numbers = {"baseline": 0.137, "changed": 0.127, "difference": -0.01}
+    record = changed(record, "contrasts", **numbers, lower=-0.015, upper=-0.005)
+    second = study.comparison["model"][1]
+    assert (
+        "With 100 more tot_annual_pp, expected mortality is 12.7% instead of 13.7%, a difference "
+        "of -1.0 percentage points (90% interval -1.5 to -0.5)."
+    ) in judge(record).sentences
+    text = str(judge(changed(record, "contrasts", second, upper=0.001)))
+    assert f"Under {second}, which predicts about as well, the data also allow no change" in text
+    assert "a rise, a fall or no change" in str(judge(changed(record, "contrasts", upper=0.001)))
 
 
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"pit_p": 0.001}, "LOO-PIT"),
-        ({"coverage_p": 0.001, "coverage": 0.8, "coverage_expected": 0.95}, "80% of rows, not 95%"),
-        (
-            {"zeros_p": 0.001, "zeros": 0.996, "zeros_expected": 0.999},
-            "99.6% of rows have no death, not 99.9%",
-        ),
-        (
-            {"deaths_p": 0.001, "deaths": 1.231, "deaths_expected": 1.234},
-            "1.234 deaths per row where there are 1.231",
-        ),
+        ({"coverage_p": 1e-4, "coverage": 0.8, "coverage_expected": 0.95}, "80% of rows, not 95%"),
+        ({"zeros_p": 1e-4, "zeros": 0.55, "zeros_expected": 0.42}, "55% of rows have no death"),
+        ({"deaths_p": 1e-4, "deaths": 1.17, "deaths_expected": 1.46}, "1.46 deaths per row where"),
+        ({"deaths_p": 1e-4, "deaths": 1.231, "deaths_expected": 1.234}, None),
+        ({"deaths_p": 0.009, "deaths": 1.17, "deaths_expected": 1.46}, None),
     ],
 )
-def test_each_failed_check_is_named_with_numbers_that_differ(study, changed, fields, words):
-    text = str(judge(changed(study.record, "calibration", **fields)))
-    assert words in text.split("The ensemble is not calibrated")[1]
+def test_a_check_fails_only_if_its_misfit_is_sure_and_large(study, fields, words):
+    findings = study.record.findings
+    line = replace(findings.calibration[-1], **fields)
+    checks = faults.checks(list(faults.of_totals(line, findings.pit[-1], 0.9)))
+    verdict = judge(study.record.with_findings(checks=checks))
+    assert verdict.calibrated == (words is None)
+    assert words is None or words in str(verdict).split("The ensemble is not calibrated")[1]
+
+
+def test_the_verdict_counts_its_checks_and_rows(study):
+    made = study.checks.dropna(subset="p")
+    assert set(made["against"]) == {"", "tot_annual_pp", "year", "the number of trees per row"}
+    assert f"passes all {len(made)} checks on 160 held-out rows" in str(study.verdict)
+    assert "Not checked: any column that this run does not use" in str(study.verdict)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +74,7 @@ def test_each_failed_check_is_named_with_numbers_that_differ(study, changed, fie
 def test_what_bears_on_an_effect_is_said_beside_it(file, options, words):
     survey = tsuga.read_survey(CASES / f"{file}.csv", **options)
     study = tsuga.run(survey, models="pooled", draws=300, repair=False, progress=False)
-    assert re.search(f"odds of dying.*{words}", str(study.verdict), re.DOTALL)
+    assert re.search(f"expected mortality is.*{words}", str(study.verdict), re.DOTALL)
 
 
 def test_the_summary_opens_with_the_account_and_explains_undefined(study):

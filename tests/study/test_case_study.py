@@ -31,7 +31,7 @@ def lecture(hemlock):
 
 @pytest.fixture(scope="module")
 def eight(hemlock):
-    return tsuga.run(hemlock, priors="lecture", draws=2000, progress=False)
+    return tsuga.run(hemlock, priors="lecture", draws=2000, extend=False, progress=False)
 
 
 def slope(study, model):
@@ -83,9 +83,7 @@ def test_repaired_values_and_the_beta_binomial(eight):
     np.testing.assert_allclose(elpd, expected, atol=2.5, rtol=0)
     assert_clean(eight)
     # Its Pareto k is often estimated below 0.7, where PSIS is over a nat too high.
-    assert (
-        eight.pointwise.query("model == 'unpooled' and line == 20531")["method"].item() == "refit"
-    )
+    assert eight.pointwise.query("model == 'unpooled' and line == 20531")["method"].item() != "psis"
 
 
 def test_the_verdict_calls_the_binomial_models_overdispersed(lecture, eight):
@@ -95,20 +93,37 @@ def test_the_verdict_calls_the_binomial_models_overdispersed(lecture, eight):
     assert list(zeros) == pytest.approx([0.55, 0.42], abs=0.01)
 
 
-def test_the_verdict_sees_that_small_plots_inflate_the_total_and_its_remedy_works(
-    eight, public_data
-):
+def test_a_default_run_mends_the_total_and_says_that_rain_differs_between_years(eight, hemlock):
     assert "where there are 1.17" in str(eight.verdict)
-    assert "--predictor 'log(n)'" in str(eight.verdict)
-    terms = ["tot_annual_pp", "log(n)"]
-    survey = tsuga.read_survey(public_data / "treedata.csv", species="Tsuga", predictor=terms)
-    study = tsuga.run(survey, models="pooled_bb", progress=False)
-    mended, years = study.calibration.iloc[0], study.groups
-    # At the mean of log(n) the rate is near 17%. Over the years' own trees it is near the observed.
-    assert np.average(years["rate"], weights=years["trials"]) == pytest.approx(0.137, abs=0.003)
-    held_out_rate = mended["deaths_expected"] / survey.rows.trials.mean()
-    assert held_out_rate == pytest.approx(0.137, abs=0.003)
-    assert mended["deaths_p"] > 0.01
+    assert not eight.verdict.calibrated
+    study = tsuga.run(hemlock, progress=False)
+    assert_clean(study)
+    assert study.verdict.calibrated
+    assert study.comparison["elpd_loo"][0] == pytest.approx(-1865, abs=2.5)
+    stacked = study.predictions.query("model == 'ensemble'")["mean"]
+    assert stacked.sum() == pytest.approx(1644, rel=0.06)
+    (sentence,) = [s for s in study.verdict.sentences if "differs between years" in s]
+    falls, unclear = sentence.split("clearly falls in")[1].split("may not change in")
+    assert all(year in falls for year in ("2005", "2006", "2007"))
+    assert all(year in unclear for year in ("2010", "2011"))
+
+
+def test_the_scenario_and_the_contrast_of_a_model_with_a_curve(hemlock):
+    formula = "tot_annual_pp + annual_mean_temp + I(annual_mean_temp^2) + log(n)"
+    study = tsuga.run(hemlock, formula=formula, family="beta-binomial", progress=False)
+    ends = ["difference", "lower", "upper"]
+    rain = study.contrasts.query("variable == 'tot_annual_pp'").iloc[0]
+    assert rain["baseline"] == pytest.approx(0.137, abs=0.0015)
+    assert list(100 * rain[ends]) == pytest.approx([-1.01, -1.51, -0.49], abs=0.15)
+    changes = {"annual_mean_temp": "annual_mean_temp + 2", "tot_annual_pp": "0.9 * tot_annual_pp"}
+    found = study.scenario(changes, progress=False).iloc[0]
+    assert list(100 * found[ends]) == pytest.approx([-0.79, -2.15, 0.68], abs=0.15)
+
+
+def test_temperature_as_a_straight_line_is_told_that_the_residuals_curve(hemlock):
+    study = tsuga.run(hemlock, formula="tot_annual_pp + annual_mean_temp", progress=False)
+    assert "the residuals curve with annual_mean_temp" in str(study.verdict)
+    assert "s(annual_mean_temp)" in study.verdict.sentences[-1]
 
 
 def test_log_evidence(lecture):
@@ -120,7 +135,7 @@ def test_log_evidence(lecture):
 def test_all_eight_models_sample_cleanly_on_cbpp_and_reed_frogs(cbpp, public_data):
     options = {"survived": "surv", "trials": "density", "group": "pred", "predictor": "density"}
     for survey in (cbpp, tsuga.read_survey(public_data / "reedfrogs.csv", **options)):
-        study = tsuga.run(survey, repair=False, progress=False)
+        study = tsuga.run(survey, repair=False, extend=False, progress=False)
         assert len(study.fits) == 8
         assert_clean(study)
 
@@ -146,4 +161,4 @@ def test_species_without_deaths_get_a_finite_rate_and_the_rates_add_up(public_da
     assert np.average(study.groups["rate"], weights=study.groups["trials"]) == pytest.approx(
         0.0080, abs=0.0004
     )
-    assert "overdispersion cannot be checked without --plot" in str(study.verdict)
+    assert "Not checked: overdispersion, since every row is one tree" in str(study.verdict)

@@ -67,7 +67,7 @@ def of_totals(line: Calibration, pit: Ecdf, level: float) -> Iterator[Check]:
 
 
 def of_residuals(
-    survey: Survey, residuals: Residuals, rank: Floats, labels: Labels
+    survey: Survey, residuals: Residuals, ranks: Floats, labels: Labels
 ) -> Iterator[Check]:
     """The misfit is that of the bin or level whose deaths are furthest from those expected."""
     for axis in axes(survey):
@@ -77,7 +77,7 @@ def of_residuals(
         shares = (worst[name] / worst["trees"] for name in ("observed", "expected"))
         seen, expected = apart(*shares, "{:.{}%}", 1)  # type: ignore[call-arg]
         where = _where(axis, worst["low"], worst["high"], labels)
-        for pattern, p in patterns(axis, survey.rows, rank).items():
+        for pattern, p in patterns(axis, survey.rows, ranks).items():
             verb = {"trend": "rise or fall with", "curve": "curve with", "levels": "differ by"}
             text = (
                 f"the residuals {verb[pattern]} {labels.name(axis.name)} ({where}, {seen} of trees "

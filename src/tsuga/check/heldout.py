@@ -32,7 +32,7 @@ class _Source:
     fit: Posterior
     rows: Rows  # as the fit numbers and scales them
     index: Ints  # their places in the survey, ascending
-    weights: Floats | None  # (units, draws); None for a refit
+    weights: Floats | None  # (units, draws); None weighs the draws equally
     chosen: Ints  # (units, simulations): the draw behind each simulation of a unit
 
     def predict(self, index: Ints, seed: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
@@ -120,7 +120,8 @@ class HeldOut:
                 rows, index = refit.rows.take(at), np.setdiff1d(index, shared, True)
                 equal = np.full((len(rows.units), refit.fit.n_draws), 1 / refit.fit.n_draws)
                 chosen = _resample(equal, self._simulations, rng)
-                sources.append(_Source(refit.fit, rows, shared, None, chosen))
+                own = None if refit.weights is None else refit.weights[at]  # of single rows
+                sources.append(_Source(refit.fit, rows, shared, own, chosen))
         if len(index):
             rows = self.rows.held_out.take(index)
             weights = psis_weights(np.concatenate(list(fit.logliks(rows, self.seed))))

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from tsuga.arrays import Floats, Ints, sum_by
+from tsuga.arrays import Floats, Ints
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.results import Result
@@ -65,23 +65,30 @@ def counts_trees(survey: Survey) -> list[int]:
     ]
 
 
-def patterns(axis: Axis, rows: Rows, rank: Floats) -> dict[str, float]:
-    """The p-value of each pattern in `rank`, which is each row's mid-PIT less one half.
+def patterns(axis: Axis, rows: Rows, ranks: Floats) -> dict[str, float]:
+    """The p-value of each pattern in the rows' `ranks`, as tallies.py gives them.
 
     Unlike raw residuals these are bounded, and unlike the randomised PIT they add no noise.
     """
     known = np.flatnonzero(axis.bins >= 0)
-    unit, rank = rows.units.index[known], rank[known]
+    (rank, sd), unit, row = ranks[:, known], rows.units.index[known], np.arange(len(known))
     if axis.values is None:
-        return {"levels": sign_flip_p(sparse.csr_array((rank, (unit, axis.bins[known]))))}
-    values = pd.Series(axis.values[known])
-    score = ndtri((values.rank().to_numpy() - 0.5) / len(known)).clip(-2.5, 2.5)
-    powers = np.vander(score, min(values.nunique(), 4), increasing=True)
-    # Orthogonal under the residuals' own sizes, so that each power counts equally.
-    weighted = np.linalg.qr(powers * rank[:, None])[0]
-    sums = sum_by(unit, weighted, len(rows.units))
-    parts = {"trend": sums[:, 1:2], "curve": sums[:, 2:]}
-    return {name: sign_flip_p(sparse.csr_array(part)) for name, part in parts.items() if part.size}
+        bases = {"levels": sparse.csr_array((np.ones(len(row)), (row, axis.bins[known])))}
+    else:
+        values = pd.Series(axis.values[known])
+        score = ndtri((values.rank().to_numpy() - 0.5) / len(known)).clip(-2.5, 2.5)
+        powers = np.vander(score, min(values.nunique(), 4), increasing=True)
+        # Orthogonal under the residuals' predicted sizes, so that each power counts equally.
+        powers = powers @ np.linalg.pinv(np.linalg.qr(powers * sd[:, None], mode="r"))
+        parts = {"trend": powers[:, 1:2], "curve": powers[:, 2:]}
+        bases = {name: sparse.csr_array(part) for name, part in parts.items() if part.size}
+    by_unit, found = sparse.csr_array((rank, (unit, row))), {}
+    for name, basis in bases.items():
+        # Flipping whole units allows for their shared effects. It is too bold where deaths are
+        # rare and none happened, so the pattern must also be large against the predicted sizes.
+        seen, typical = (sparse.diags_array(sizes) @ basis for sizes in (rank, sd))
+        found[name] = float(np.maximum(sign_flip_p(by_unit @ basis), sign_flip_p(seen, typical)))
+    return found
 
 
 def by_bin(axis: Axis, rows: Rows, residuals: Residuals) -> pd.DataFrame:

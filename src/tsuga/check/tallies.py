@@ -18,7 +18,7 @@ MOST_BARS = 41  # of a rootogram; the last holds all higher counts
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    by_row: Floats  # (3, rows): the randomised PIT, the expected deaths, and the mid-PIT less 1/2
+    by_row: Floats  # (4, rows): the randomised PIT, the expected deaths, and `ranks`
     sums: Floats  # per statistic: the observed total, then its cumulants if rows are independent
     expected: Floats  # rows with each count of deaths
     clustered: Floats  # per statistic: the second and third cumulants by simulating whole units
@@ -62,9 +62,15 @@ def tally(
         sums.append([observed, mean.sum(), weighted.sum(), np.vdot(weighted, centred)])
         simulated.append(centred[row[:, None], drawn.clip(max=count[-1])])
     pit = (cdf[row, died] - uniform * table[row, died]).clip(0, 1)
-    by_row = np.array([pit, table @ count, cdf[row, died] - table[row, died] / 2 - 0.5])
+    by_row = np.array([pit, table @ count, *ranks(table, died)])
     found = Tally(by_row, np.array(sums), bars(count, table.sum(axis=0)), np.zeros((len(sums), 2)))
     return found, np.array(simulated)
+
+
+def ranks(table: Floats, died: Ints) -> Floats:
+    """(2, rows): the mid-PIT less one half, whose mean is zero, and its predicted sd."""
+    centred = table.cumsum(axis=1) - table / 2 - 0.5
+    return np.array([centred[np.arange(len(died)), died], np.sqrt(np.vecdot(table, centred**2))])
 
 
 def unit_products(table: Floats, trials: Ints, died: Ints) -> list[Floats]:

@@ -17,6 +17,7 @@ COMMANDS = {
     "run": "fit, compare and stack the models on a table of tree deaths",
     "check": "show what is read from a file and what is dropped; fit nothing",
     "predict": "predict mortality in new plots from a saved run",
+    "scenario": "how expected mortality changes when predictors do, from a saved run",
     "cv": "cross-validate a saved run",
     "evidence": "marginal likelihoods and Bayes factors of a saved run",
     "recover": "how often each criterion finds the true model on this survey's design",

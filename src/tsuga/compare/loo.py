@@ -29,7 +29,7 @@ class UnitScores(Result):
     line: Ints
     elpd_loo: Floats
     pareto_k: Floats
-    method: Texts  # psis, refit or kfold
+    method: Texts  # psis, integral, refit or kfold
     mcse: Floats
     r_eff: Floats
     plot: Texts | None = None
@@ -37,14 +37,15 @@ class UnitScores(Result):
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """A fit without some units, and its scores for them."""
+    """A fit without some units, or weights that make it so, and its scores for them."""
 
     fit: Posterior  # thinned
     rows: Rows  # those left out, as the refit numbers and scales them
     index: Ints  # their places in the survey
     elpd: Floats
-    mcse: float
+    mcse: Floats | float
     converged: bool
+    weights: Floats | None = None  # (units, draws)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ class Loo:
 
     @property
     def to_refit(self) -> Ints:
-        """Those with a high k, and those whose k may be underestimated.
+        """Those not yet repaired that have a high k, or a k that may be underestimated.
 
         Without one of its few rows, an unpooled level's posterior reaches where no draw has been,
         and the estimate of k can then miss a bias of over a nat.
@@ -82,7 +83,7 @@ class Loo:
                 level = factor.codes[rows.units.first]
                 few = np.bincount(level)[level] <= _FEW_UNITS
                 found = np.union1d(found, np.flatnonzero(few & (self.psis.pareto_k > _DOUBTFUL_K)))
-        return found
+        return found[self.scores.method[found] == "psis"]
 
     def repaired(self, refits: Sequence[Refit], method: str) -> "Loo":
         scores = self.scores
@@ -91,7 +92,8 @@ class Loo:
             units = self.fit.rows.units.index[refit.index[refit.rows.units.first]]
             elpd[units], mcse[units], methods[units] = refit.elpd, refit.mcse, method
         scores = replace(scores, elpd_loo=elpd, mcse=mcse, method=methods)
-        return replace(self, scores=scores, refits=tuple(refits))
+        earlier = () if method == "kfold" else self.refits
+        return replace(self, scores=scores, refits=(*earlier, *refits))
 
 
 def psis_scores(fit: Posterior, index: Ints) -> Pointwise:
@@ -106,7 +108,7 @@ def psis_scores(fit: Posterior, index: Ints) -> Pointwise:
 
 
 def plain_loo(fit: Posterior, psis: Pointwise) -> Loo:
-    rows, method = fit.rows, np.full(len(psis.mcse), "psis", dtype="U5")
+    rows, method = fit.rows, np.full(len(psis.mcse), "psis", dtype="U8")
     labels = None if rows.unit is None else np.array(rows.factors[rows.unit].labels)
     columns = psis.elpd_loo, psis.pareto_k, method, psis.mcse, psis.r_eff
     return Loo(fit, psis, UnitScores(fit.name, rows.line[rows.units.first], *columns, labels))

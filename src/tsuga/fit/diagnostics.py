@@ -9,7 +9,7 @@ import numpy as np
 from tsuga.arrays import Floats
 from tsuga.model.draws import Draws
 
-RHAT_LIMIT = 1.01
+RHAT_LIMIT, _ROUGH_RHAT = 1.01, 1.05
 EBFMI_LIMIT = 0.2  # Betancourt's (2016) sign that the sampler cannot reach the tails
 MEASURES = ("rhat", "ess_bulk", "ess_tail")
 _IMPORTING = threading.Lock()
@@ -26,12 +26,17 @@ class Convergence:
     treedepth_hits: float  # transitions cut short at the deepest tree; NaN if not recorded
     ebfmi_min: float
 
-    def problems(self, n_draws: int) -> list[str]:
-        """Empty for a clean fit. Shorter runs are held to the same share of their draws."""
-        bulk, tail = min(1000, n_draws / 4), min(400, n_draws / 10)
+    def problems(self, n_draws: int, rough: bool = False) -> list[str]:
+        """Empty for a clean fit. Shorter runs are held to the same share of their draws.
+
+        A `rough` fit only has to give a few averages, and no interval.
+        """
+        bulk, tail, rhat = min(1000, n_draws / 4), min(400, n_draws / 10), RHAT_LIMIT
+        if rough:
+            bulk, tail, rhat = min(100, n_draws / 10), 0, _ROUGH_RHAT
         problems = []
-        if not self.rhat_max <= RHAT_LIMIT:
-            problems.append(f"R-hat {self.rhat_max:.3f} is above {RHAT_LIMIT}")
+        if not self.rhat_max <= rhat:
+            problems.append(f"R-hat {self.rhat_max:.3f} is above {rhat}")
         if not self.ess_bulk_min >= bulk:
             problems.append(f"bulk ESS {self.ess_bulk_min:.0f} is below {bulk:.0f}")
         if not self.ess_tail_min >= tail:

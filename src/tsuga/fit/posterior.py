@@ -35,6 +35,7 @@ class History:
     approximation_error: float  # their largest error at a kept draw, in nats
     stan_version: str
     program: str
+    purpose: str = "estimates"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ class Posterior(ABC):
 
     @property
     def problems(self) -> list[str]:
-        return self.convergence.problems(self.n_draws)
+        return self.convergence.problems(self.n_draws, rough=self.history.purpose == "scores")
 
     @property
     @abstractmethod

@@ -22,6 +22,7 @@ class Sampler:
     draws: int = 1000  # kept, per chain
     pointwise: bool = False  # have Stan write loglik and ppd_died
     exact: bool = False  # never let a few weighted rows stand for the survey
+    purpose: str = "estimates"  # or "scores", for which a rougher sample will do
 
     def __post_init__(self) -> None:
         for option, least in (("seed", 0), ("chains", 1), ("draws", 100)):
@@ -33,9 +34,9 @@ class Sampler:
             raise InputError(f"--chains times --draws must be at most {MOST_DRAWS:,}.")
 
     def for_refit(self, *purpose: object) -> Self:
-        """Half the chains, since a refit only has to give averages, on a stream of its own."""
-        chains = min(self.chains, max(self.chains // 2, 2))
-        return replace(self, seed=derive(self.seed, *purpose), chains=chains, pointwise=False)
+        """A quarter of the chains, since a refit only has to give averages, on its own stream."""
+        seed, chains = derive(self.seed, *purpose), -(-self.chains // 4)
+        return replace(self, seed=seed, chains=chains, pointwise=False, purpose="scores")
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class Tuning:
 APPROXIMATION_LIMIT = 0.01  # nats, at any kept draw
 # The normal approximation gives the first attempt its metric, so a short warm-up is enough.
 TUNINGS = (Tuning(100, 0.85, 1, adapt_metric=False), Tuning(1000, 0.96, 2), Tuning(1500, 0.995, 4))
+# Among many parameters one R-hat is often too high by chance. Longer chains mend that.
+_LONGER = replace(TUNINGS[0], thin=2)
 _WARMUP_UNAIDED = 1000
 _BATCH_VALUES = 20_000_000  # that the refits under way may hold, in draws and rows
 
@@ -48,10 +50,11 @@ class _Attempt:
     problem: Problem
     launch: Launch
     number: int  # from 1
+    planned: Tuning = TUNINGS[0]
 
     @property
     def tuning(self) -> Tuning:
-        tuning = TUNINGS[self.number - 1]
+        tuning = self.planned
         if self.launch.inv_metric is None:
             return replace(tuning, warmup=max(tuning.warmup, _WARMUP_UNAIDED), adapt_metric=True)
         return tuning
@@ -60,12 +63,12 @@ class _Attempt:
 def fit_all(
     runner: Runner, stage: str, problems: Sequence[Problem], attempts: int | None = None
 ) -> list[Posterior]:
-    """One posterior per problem. A fit that fails its checks is sampled again, at most twice."""
+    """One posterior per problem. A fit that fails its checks is sampled again, more carefully."""
     if runner.local:  # remote workers compile for themselves
         programs = list(dict.fromkeys(map(program_for, problems)))
         executables(programs, runner.jobs, runner.announce)
     fits: dict[int, Posterior] = {}
-    first = [partial(_prepare, problem, 1) for problem in problems]
+    first = [partial(_prepare, problem) for problem in problems]
     waiting = dict(enumerate(runner.run(f"{stage}: preparing", first)))
     if runner.local:  # ArviZ takes as long to import as the first chains to run
         threading.Thread(target=arviz).start()
@@ -76,7 +79,7 @@ def fit_all(
         )
         checks = [partial(_assemble, *pair) for pair in zip(waiting.values(), chains, strict=True)]
         fits |= zip(waiting, runner.run(f"{stage}: checking", checks), strict=True)
-        again = {k: _next(waiting[k], fits[k], attempts or len(TUNINGS)) for k in waiting}
+        again = {k: _next(waiting[k], fits[k], attempts) for k in waiting}
         waiting = {k: attempt for k, attempt in again.items() if attempt}
         doing = f"retrying {', '.join(dict.fromkeys(fits[k].name for k in waiting))}"
     return [fits[k] for k in range(len(problems))]
@@ -119,18 +122,26 @@ def _batches(problems: Sequence[Problem], least: int) -> Iterator[slice]:
             start, held = end, 0
 
 
-def _prepare(problem: Problem, number: int) -> _Attempt:
-    return _Attempt(problem, launch(problem), number)
+def _prepare(problem: Problem) -> _Attempt:
+    return _Attempt(problem, launch(problem), 1)
 
 
-def _next(attempt: _Attempt, fit: Posterior, most: int) -> _Attempt | None:
-    problem = attempt.problem
+def _next(attempt: _Attempt, fit: Posterior, most: int | None) -> _Attempt | None:
+    problem, signs = attempt.problem, fit.convergence
     if not fit.history.approximation_error <= APPROXIMATION_LIMIT:
         exact = replace(problem, sampler=replace(problem.sampler, exact=True))
-        return _prepare(exact, attempt.number)
-    if fit.problems and attempt.number < most:
-        return replace(attempt, number=attempt.number + 1)
-    return None
+        return replace(attempt, problem=exact, launch=launch(exact))
+    stricter = [tuning for tuning in TUNINGS if tuning.warmup > attempt.planned.warmup]
+    if not (fit.problems and stricter) or attempt.number == most:
+        return None
+    doubled = replace(
+        signs,
+        rhat_max=(1 + signs.rhat_max) / 2,
+        ess_bulk_min=2 * signs.ess_bulk_min,
+        ess_tail_min=2 * signs.ess_tail_min,
+    )
+    nearly = attempt.planned == TUNINGS[0] and not replace(fit, convergence=doubled).problems
+    return replace(attempt, number=attempt.number + 1, planned=_LONGER if nearly else stricter[0])
 
 
 def _chains(attempt: _Attempt, owner: str) -> list[Callable[[], Draws]]:
@@ -180,7 +191,11 @@ def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
         if not nodes.exact:
             exact = -2 * model.total_loglik(draws, rows)
             error, stats["deviance"] = float(np.abs(exact - stats["deviance"]).max() / 2), exact
-    diagnostics = diagnose(draws, len(chains))
+    watched = draws
+    if problem.sampler.purpose == "scores" and isinstance(model, Model):
+        watched = {p.name: draws[p.name] for p in model.parameters if p.factor is None}
+        watched["deviance"] = stats["deviance"]
+    diagnostics = diagnose(watched, len(chains))
     convergence = Convergence(
         *worst(diagnostics),
         divergences=int(every["diverging"].sum()),
@@ -188,7 +203,8 @@ def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
         ebfmi_min=least_ebfmi(every["energy"].reshape(len(chains), -1)),
     )
     program = attempt.launch.program.name
-    history = History(attempt.number, len(nodes.index), error, toolchain().version(), program)
+    version, purpose = toolchain().version(), problem.sampler.purpose
+    history = History(attempt.number, len(nodes.index), error, version, program, purpose)
     parts = (rows, len(chains), draws, stats, diagnostics, convergence, history)
     if isinstance(model, Model):
         return Fit(model, *parts, emitted)

@@ -101,7 +101,8 @@ class Binomial(Family):
 
     def log_kernel(self, chance: Chance, rows: Rows, draws: Draws) -> Floats:
         kernel = chance.log_survival * rows.trials.astype(float)[:, None]
-        kernel += chance.log_odds * rows.died.astype(float)[:, None]
+        dead = np.flatnonzero(rows.died)
+        kernel[dead] += chance.take(dead).log_odds * rows.died[dead, None].astype(float)
         return np.asarray(kernel)
 
     def draw(self, chance: Chance, rows: Rows, draws: Draws, rng: np.random.Generator) -> Ints:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tsuga.arrays import Floats
+from tsuga.arrays import Floats, Ints
 from tsuga.errors import InputError
 
 _LIMIT = 300.0  # on a logit or a log probability; keeps every product of probabilities above zero
@@ -18,6 +18,10 @@ class Chance:
 
     log_survival: Floats
     known_log_odds: Floats | None = None
+
+    def take(self, rows: Ints) -> "Chance":
+        known = self.known_log_odds
+        return Chance(self.log_survival[rows], None if known is None else known[rows])
 
     @property
     def dying(self) -> Floats:

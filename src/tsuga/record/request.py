@@ -145,7 +145,7 @@ class Request:
             "stan": {m.name: m.program.source for m in self.models if isinstance(m, OwnProgram)},
             "link": self.link.name,
             "priors": self.priors.as_text(),
-            **asdict(self.sampler),
+            **{name: value for name, value in asdict(self.sampler).items() if name != "purpose"},
             "repair": self.repair,
             "extend": self.extend,
             "level": self.level,

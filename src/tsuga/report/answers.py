@@ -102,7 +102,8 @@ def _change(line: Change, findings: Findings, context: Context) -> str:
 
 
 def _spread(name: str, factor: str, levels: Sequence[Change]) -> str:
-    low, high = (pick(levels, key=lambda line: line.difference) for pick in (min, max))
+    # The levels with the surest extremes, since a small one can be extreme by chance.
+    low, high = min(levels, key=lambda c: c.upper), max(levels, key=lambda c: c.lower)
     least, most = _points(low.difference, high.difference)
     kinds = {
         "clearly falls": [line.level for line in levels if line.upper < 0],
@@ -111,8 +112,9 @@ def _spread(name: str, factor: str, levels: Sequence[Change]) -> str:
     }
     seen = [f"{verb} in {listing(own, 12)}" for verb, own in kinds.items() if own]
     return (
-        f"The effect of {name} differs between {_plural(factor)}: that difference runs from "
-        f"{least} points in {low.level} to {most} in {high.level}. Mortality {'; it '.join(seen)}."
+        f"The effect of {name} differs between {_plural(factor)}: that difference is "
+        f"{least} points in {low.level}, but {most} in {high.level}. "
+        f"Mortality {'; it '.join(seen)}."
     )
 
 
@@ -129,5 +131,5 @@ def _rates(*shares: float) -> list[str]:
 
 def _points(*differences: float) -> list[str]:
     largest = max(100 * max(map(abs, differences)), 1e-4)
-    places = int(np.clip(2 - np.floor(np.log10(largest)), 1, 4))
+    places = int(np.clip(1 - np.floor(np.log10(largest)), 1, 4))
     return [f"{100 * difference:+z.{places}f}" for difference in differences]

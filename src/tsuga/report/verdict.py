@@ -75,7 +75,7 @@ def _ranking(comparison: Sequence[Comparison], context: Context) -> str:
     if tied := [line.model for line in rest if line.tied]:
         text += f", but the data cannot tell it apart from {listing(tied, 8)}, whatever the weights"
     if worse := [line for line in rest if not line.tied]:
-        beaten = listing([line.model for line in worse]) if tied or len(worse) < 3 else "the others"
+        beaten = listing([line.model for line in worse]) if len(worse) < 3 else "the others"
         gap = f"{-worse[0].elpd_diff:,.0f} elpd{' or more' if len(worse) > 1 else ''}"
         text += (
             f". It clearly beats {beaten} (by {gap}). The elpd is the log of the probability "
@@ -94,8 +94,9 @@ def _terms(findings: Findings, context: Context, formulas: int) -> list[str]:
     for line in findings.terms[:_MOST_EFFECTS]:
         judged = "earns its place" if line.earns_place else "does not clearly improve prediction"
         sentences.append(
-            f"Adding {context.labels.within(line.terms)} {judged}: elpd changes by {line.elpd_gain:+z,.1f} (standard "
-            f"error {line.se_gain:,.1f}) from {line.without} to {line.model}."
+            f"Adding {context.labels.within(line.terms)} {judged}: elpd changes by "
+            f"{line.elpd_gain:+z,.1f} (standard error {line.se_gain:,.1f}) from {line.without} to "
+            f"{line.model}."
         )
     if len(findings.terms) > _MOST_EFFECTS:
         sentences.append(f"terms.csv has {len(findings.terms) - _MOST_EFFECTS} more such steps.")
@@ -148,7 +149,7 @@ def _warnings(record: Record, context: Context) -> list[str]:
     if places:
         warnings.append(
             f"Pareto k is above {context.k_threshold:.2g} for {number} ({places}), so elpd_loo may "
-            "be too high. Leave out --no-repair to mend them, at the cost of one refit each."
+            "be too high. Leave out --no-repair to mend them, at the cost of up to one refit each."
         )
     number, places = units(lambda s: (s.method == "refit") & (s.mcse > ROUGH_REPAIR))
     if places:

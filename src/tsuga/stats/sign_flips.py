@@ -5,16 +5,19 @@ from scipy import sparse
 from scipy.special import gammaincc
 
 
-def sign_flip_p(sums: sparse.csr_array) -> float:
+def sign_flip_p(sums: sparse.csr_array, typical: sparse.csr_array | None = None) -> float:
     """The p-value of the squared column totals of `sums`, which has one line per unit.
 
     Were the model right, each line would as likely have had the other sign. That needs no
     estimate of a variance, and a few large residuals cannot make it significant. The first three
     cumulants over all such signs are exact, and give a shifted gamma. With fewer than two units in
     any column there is nothing to test, and the result is NaN.
+
+    With `typical`, the lines that are flipped have its sizes and not their own.
     """
+    excess = np.sum(sums.sum(axis=0) ** 2) - sums.power(2).sum()
+    sums = sums if typical is None else typical
     gram, own = sums.T @ sums, sums.power(2).sum(axis=1)
-    excess = np.sum(sums.sum(axis=0) ** 2) - own.sum()
     variance = 2 * (gram.power(2).sum() - own @ own)
     if not variance > 1e-9 * (own @ own):
         return np.nan

@@ -12,12 +12,12 @@ from tsuga.check.calibration import Calibration, Ecdf, Rootogram, calibration, e
 from tsuga.check.heldout import HeldOut
 from tsuga.check.residuals import Residuals
 from tsuga.check.tallies import Tally
-from tsuga.compare import loo
+from tsuga.compare import loo, small_levels
 from tsuga.compare.splits import FOLDS, Split, k_fold
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.fit.jobs import Runner, task_size
-from tsuga.fit.posterior import Posterior
+from tsuga.fit.posterior import Fit, Posterior
 from tsuga.fit.problem import Problem, Sampler
 from tsuga.fit.sampling import fit_and_use
 from tsuga.record.request import Request
@@ -29,6 +29,8 @@ from tsuga.stats.weights import mixture_elpd
 
 Scoring = Callable[[Rows, Ints, int, Posterior], loo.Refit]
 Work = tuple[Problem, Callable[[Posterior], loo.Refit]]
+
+_BATCH = 100  # rows whose levels one job integrates over
 
 
 def psis_loo(runner: Runner, fits: Sequence[Posterior]) -> list[loo.Loo]:
@@ -46,10 +48,12 @@ def repair(
     """
     rows = loos[0].fit.rows
     work: list[list[Work]] = []
-    many = wanted and max(len(each.to_refit) for each in loos) > loo.MOST_REFITS
-    by_folds = many or any(each.needs_folds for each in loos)
+    by_folds = any(each.needs_folds or each.by_folds for each in loos)
+    if wanted and not by_folds:
+        loos = _integrate_small_levels(runner, loos, sampler.seed)
+        by_folds = max(len(each.to_refit) for each in loos) > loo.MOST_REFITS
     for each in loos:
-        if each.by_folds or (not by_folds and (each.refits or not wanted)):
+        if each.by_folds or not (by_folds or wanted):
             work.append([])
         elif by_folds:
             splits = dict(enumerate(k_fold(rows, FOLDS, stream(sampler.seed, "folds"))))
@@ -66,6 +70,20 @@ def repair(
     return [
         each.repaired(own, method) if own else each for each, own in zip(loos, done, strict=True)
     ]
+
+
+def _integrate_small_levels(runner: Runner, loos: Sequence[loo.Loo], seed: int) -> list[loo.Loo]:
+    jobs = [
+        [
+            partial(small_levels.integrate, each.fit, factor, index[start : start + _BATCH], seed)
+            for factor, index in small_levels.candidates(each).items()
+            for start in range(0, len(index), _BATCH)
+            if isinstance(each.fit, Fit)
+        ]
+        for each in loos
+    ]
+    done = runner.run_groups("Integrating over small groups", jobs)
+    return [e.repaired([*filter(None, own)], "integral") for e, own in zip(loos, done, strict=True)]
 
 
 def refits(
@@ -118,11 +136,11 @@ def calibrate(
         if name not in found:
             line = calibration(name, tally, elpd[name], rows)
             found[name] = line, ecdf(name, tally), rootogram(name, tally, rows)
-    pit, expected, rank = tally.by_row[:, np.argsort(np.concatenate(order))]
-    residuals = Residuals(rows.line, rows.died, expected, pit)
+    by_row = tally.by_row[:, np.argsort(np.concatenate(order))]
+    residuals = Residuals(rows.line, rows.died, expected=by_row[1], pit=by_row[0])
     made = [
         *faults.of_totals(*found[ENSEMBLE][:2], request.level),
-        *faults.of_residuals(survey, residuals, rank, request.labels),
+        *faults.of_residuals(survey, residuals, by_row[2:], request.labels),
     ]
     lines, pits, bars = zip(*(found[name] for name in elpd), strict=True)
     return Checked(lines, pits, bars, (residuals,), faults.checks(made))

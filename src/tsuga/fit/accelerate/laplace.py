@@ -15,6 +15,7 @@ from scipy.special import softmax
 from tsuga.arrays import Floats
 from tsuga.data.rows import Rows
 from tsuga.fit.accelerate.tiers import Layout, Tiers
+from tsuga.model.draws import Draws
 from tsuga.model.families import log_choose
 from tsuga.model.model import Model
 from tsuga.model.priors import Prior, normal_lpdf
@@ -74,8 +75,9 @@ def approximate(model: Model, rows: Rows, flat: bool = False) -> Laplace:
     loglik, next_scales = -np.inf, log_scales
     # The first step starts from the crude rate, which no coefficient has to hold yet.
     eta = np.full(len(rows), np.log((rows.died.sum() + 0.5) / (rows.trials @ rows.exposure + 1)))
+    spread = np.zeros(len(rows))
     for iteration in range(200 if flat else 30):
-        score, weight = model.score_and_information(eta, rows, model.family.constrained(free))
+        score, weight = _averaged(model, rows, eta, spread, model.family.constrained(free))
         log_scales, information = next_scales, layout.information(weight)
         mean, precision = layout.prior(np.exp(log_scales[:, 0]))
         tiers = Tiers.of(layout, information, precision)
@@ -90,10 +92,26 @@ def approximate(model: Model, rows: Rows, flat: bool = False) -> Laplace:
         if abs(loglik - before) < (1e-6 if flat else 0.05) and iteration > 1:
             break
         next_scales = _update_scales(tiers, mode)
+        spread = np.sqrt(layout.design.power(2) @ (tiers.variances() * layout.in_pooled_tier))
     total = loglik + float(log_choose(rows).sum())
     partials = _partials(tiers, mode, log_scales[:, 0])
     family = _family_normal(model, rows, eta, free, layout.design, solve)
     return Laplace(model, rows, mode, information, tiers, log_scales, partials, family, total)
+
+
+def _averaged(
+    model: Model, rows: Rows, eta: Floats, spread: Floats, at: Draws
+) -> tuple[Floats, Floats]:
+    """The score and information, averaged over each row's uncertain effects.
+
+    A small plot's likelihood is far from normal, and its shape at the mode alone would mislead.
+    """
+    if not spread.any():
+        return model.score_and_information(eta, rows, at)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(5)
+    found = [model.score_and_information(eta + node * spread, rows, at) for node in nodes]
+    score, information = np.tensordot(weights / weights.sum(), found, 1)
+    return score, information
 
 
 def _solver(matrix: sparse.csr_array) -> Callable[[Floats], Floats]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from tsuga.arrays import Floats, Ints
+from tsuga.arrays import Bools, Floats, Ints
 from tsuga.model import correlation
 from tsuga.model.terms import Block
 
@@ -58,6 +58,13 @@ class Layout:
     @property
     def pooled(self) -> list[tuple[Block, slice]]:
         return [(b, span) for b, span in zip(self.blocks, self.spans, strict=True) if b.pooled]
+
+    @cached_property
+    def in_pooled_tier(self) -> Bools:
+        marked = np.zeros(self.size, dtype=bool)
+        for _, span in self.pooled:
+            marked[span] = span.start >= self.dense
+        return marked
 
     @cached_property
     def pairs(self) -> list[Pair]:
