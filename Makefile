@@ -17,6 +17,8 @@ export DATA_PATH := $(call untilde,$(value DATA))
 export OUT_PATH := $(call untilde,$(value OUT))
 unexport DATA OUT ARGS
 
+# A study file's own `out` yields only to an OUT on the command line.
+OUT_FLAG = $(if $(filter file,$(origin OUT)),--default-out,--out)
 REAL_DATA = $(if $(value DATA),"$$DATA_PATH",data/treedata.csv)
 CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis" --priors lecture
 LECTURE := --models pooled,unpooled,hierarchical,hierarchical_intercept --no-repair
@@ -32,9 +34,9 @@ case-study: .venv/has-base ## Analyse the real Tsuga data: downloaded, or DATA=f
 	$(CASE_STUDY) $(LECTURE) --out results/case-study/lecture
 	$(CASE_STUDY) --out results/case-study/all
 
-refit: $(if $(value DATA),.venv/has-base) ## Analyse your own data: DATA=file [OUT=folder] [ARGS='options']
+refit: $(if $(value DATA),.venv/has-base) ## Analyse your own data: DATA=file or study.toml [OUT=folder] [ARGS='options']
 	$(if $(value DATA),,$(error Name your file: make refit DATA=plots.csv [OUT=folder] [ARGS='options']))
-	$(TSUGA) run "$$DATA_PATH" --out "$$OUT_PATH" $(value ARGS)
+	$(TSUGA) run "$$DATA_PATH" $(OUT_FLAG) "$$OUT_PATH" $(value ARGS)
 
 overlap: .venv/has-neural ## Run the Bayes factor experiments
 	$(TSUGA) overlap all --out results/overlap

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tsuga.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from tsuga.cli.run_file import run_file
     from tsuga.data.read import read_survey
     from tsuga.data.survey import Survey
     from tsuga.errors import EngineError, InputError, TsugaError
@@ -33,6 +34,7 @@ __all__ = [
     "read_survey",
     "run",
     "run_by",
+    "run_file",
     "simulate",
     "simulated_survey",
 ]
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "stats.information": ("deviance", "entropy", "kl_divergence"),
     "errors": ("EngineError", "InputError", "TsugaError"),
+    "cli.run_file": ("run_file",),
     "study.batch": ("run_by",),
     "study.datasets": ("example_survey", "simulated_survey"),
     "model.simulation": ("simulate",),

@@ -40,7 +40,7 @@ def _as_keyword(option: re.Match[str]) -> str:
         return f"`{keyword}=True`" if keyword in _SWITCHES else f"`{keyword}=`"
     if keyword == "by":
         return f"`tsuga.run_by(..., by={value!r})`"
-    if keyword in ("where", "reference", "stan"):
+    if keyword in ("where", "reference", "stan") and not re.search("[<>!]", value):
         key, _, value = value.partition("=")
         return f"`{keyword}={{{key!r}: {value!r}}}`"
     is_number = re.fullmatch(r"-?\d+", value)

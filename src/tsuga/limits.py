@@ -4,6 +4,7 @@ from tsuga.errors import InputError
 
 BYTES = 1_000_000_000
 ROWS = 2_000_000
+FILES = 1_000
 FILE_COLUMNS = 16_384
 CELLS = 100_000_000
 GROUPS = 2_000

@@ -1,15 +1,19 @@
 """Phrases shared by messages and notes. Each stays short however much it has to list."""
 
 import re
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
-from itertools import islice
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A row's key is its line, plus this times its file's number if there are several files.
+LINES_A_FILE = 10_000_000
 
 
 def count(number: float, noun: str) -> str:
@@ -29,8 +33,30 @@ def identifier(text: str, taken: Container[str]) -> str:
     return name
 
 
-def lines(numbers: Collection[int]) -> str:
-    return f"line{'' if len(numbers) == 1 else 's'} {listing(numbers)}"
+def lines(keys: Collection[int], files: Sequence[str] = ()) -> str:
+    """The first few rows by their lines. Without the names of `files`, those go by number."""
+    parts = []
+    for number, own in groupby(islice(keys, 6), lambda key: key // LINES_A_FILE):
+        shown = [key % LINES_A_FILE for key in own]
+        where = f" of file #{number}" if number else ""
+        parts.append(f"line{'' if len(shown) == 1 else 's'} {listing(shown)}{where}")
+    more = f" and {len(keys) - 6:,} more" if len(keys) > 6 else ""
+    return _named(", ".join(parts) + more, files)
+
+
+@contextmanager
+def naming_files(files: Sequence[str]) -> Iterator[None]:
+    """Give the files their names in any error that cites their lines."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_named(error.for_shell, files),)
+        raise
+
+
+def _named(text: str, files: Sequence[str]) -> str:
+    names = {str(number): name for number, name in enumerate(files, 1)}
+    return re.sub(r"file #(\d+)", lambda found: names.get(found[1], found[0]), text)
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:
@@ -43,7 +69,10 @@ def nearest(name: str, choices: Iterable[str]) -> str:
 def refuse_cells(cells: "pd.Series", fault: str, remedy: str) -> None:
     """Raise if there are any `cells`, which are indexed by line, and quote the first few."""
     if len(cells):
-        quoted = [f"line {line} ({_quote(value)})" for line, value in cells.iloc[:5].items()]
+        quoted = [
+            f"{lines([key])} ({_quote(value)})"
+            for key, value in zip(cells.index[:5], cells.iloc[:5], strict=True)
+        ]
         more = f" and {len(cells) - 5:,} more" if len(cells) > 5 else ""
         raise InputError(f"{fault}: {', '.join(quoted)}{more}. {remedy}")
 

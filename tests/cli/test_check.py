@@ -71,7 +71,7 @@ def test_filtered_rows_are_not_dropped_rows(folder, capsys):
         (["a.csv"], "'died' is above 'n': line 5 (10 of 9)"),
         (["b.csv"], "There is no file"),
         (["a.csv", "--group", "yaer"], "Did you mean 'year'?"),
-        (["a.csv", "--where", "site!=w"], "COL=V1,V2"),
+        (["a.csv", "--where", "site"], "COL=V1,V2"),
         (["a.csv", "--encoding", "klingon"], "unknown encoding"),
     ],
 )

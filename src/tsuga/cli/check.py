@@ -5,14 +5,16 @@ import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from tsuga.cli.data_options import add_data_options, data_options
+from tsuga.cli.data_options import add_data, add_data_options, data_options
+from tsuga.cli.run import add_options
+from tsuga.cli.study_file import with_study_file
 
 if TYPE_CHECKING:
     from tsuga.data.survey import Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a CSV, TSV, xlsx, Parquet, rds or rda file")
+    add_data(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, with every dropped row")
     add_data_options(parser)
 
@@ -20,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from tsuga.data.read import inspect_survey
 
+    args = with_study_file(args, add_options)
     survey = inspect_survey(args.data, **data_options(args))
     print(json.dumps(_facts(survey), indent=2) if args.json else survey.describe())
 
@@ -34,13 +37,15 @@ def _facts(survey: "Survey") -> dict[str, Any]:
         "dropped": len(account.dropped),
         "filtered": account.filtered,
         "plots": len(survey.plots),
-        "mean_interval_years": None if rows.years is None else float(rows.years.mean()),
+        "mean_interval_years": float(rows.exposure.mean()) if rows.annual else None,
         "species": survey.options.species,
         "simulated": survey.simulated,
         "group_labels": survey.groups,
         "terms": [asdict(term) for term in survey.terms],
         "status_codes": [code._asdict() for code in account.codes],
-        "dropped_rows": account.dropped.to_dict("records"),
+        "dropped_rows": survey.locate(account.dropped).to_dict("records"),
+        "censuses": account.cases and account.cases._asdict(),
+        "joins": [match._asdict() for match in account.joins],
         "notes": survey.notes,
         "digest": survey.digest,
     }

@@ -15,7 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("kfold", "group", "future"),
         help="predict other plots, an unseen group, or the next group from earlier ones",
     )
-    how.add_argument("--holdout", metavar="FILE", help="score the rows of another file")
+    how.add_argument(
+        "--holdout", metavar="FILE", action="append", help="score another file. Repeatable"
+    )
     parser.add_argument("--folds", metavar="K", type=int, default=10, help="of kfold (default: 10)")
     add_data_options(parser, READING)
 

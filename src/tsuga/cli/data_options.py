@@ -1,13 +1,17 @@
 """The options that say how to read a table, shared by `tsuga run` and `tsuga check`."""
 
 import argparse
-import csv
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tsuga.errors import InputError
+from tsuga.reading.conditions import split_values
 from tsuga.reading.options import SPECS, flag
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    text = "CSV, TSV, xlsx, Parquet, rds or rda files, or first a study file, STUDY.toml"
+    parser.add_argument("data", metavar="DATA", nargs="+", help=text)
 
 
 def add_data_options(parser: argparse.ArgumentParser, names: Iterable[str] = SPECS) -> None:
@@ -20,7 +24,7 @@ def add_data_options(parser: argparse.ArgumentParser, names: Iterable[str] = SPE
             group.add_argument(flag(name), metavar=metavar, help=text)
         elif kind == "values":
             group.add_argument(
-                flag(name), action="extend", type=_values, metavar=metavar, help=text
+                flag(name), action="extend", type=split_values, metavar=metavar, help=text
             )
         else:
             group.add_argument(
@@ -42,23 +46,4 @@ def attach_negative_codes(argv: Sequence[str]) -> list[str]:
 
 def data_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options given, as keywords for `read_survey`."""
-    given = {name: value for name in SPECS if (value := getattr(args, name, None)) is not None}
-    return {
-        name: _conditions(name, value) if SPECS[name].kind == "conditions" else value
-        for name, value in given.items()
-    }
-
-
-def _values(text: str) -> list[str]:
-    """Split at commas. A value that holds one goes in double quotes."""
-    return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) or [""]
-
-
-def _conditions(name: str, texts: list[str]) -> dict[str, list[str]]:
-    where: dict[str, list[str]] = {}
-    for text in texts:
-        column, equals, values = text.partition("=")
-        if not equals or column.endswith(("!", "<", ">")):
-            raise InputError(f"{flag(name)} takes {SPECS[name].metavar}, not {text!r}.")
-        where.setdefault(column.strip(), []).extend(_values(values))
-    return where
+    return {name: value for name in SPECS if (value := getattr(args, name, None)) is not None}

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tsuga.cli.data_options import add_data_options, data_options
+from tsuga.cli.data_options import add_data, add_data_options, data_options
 from tsuga.cli.shared import add_worker_options, show_before_saving, workers
+from tsuga.cli.study_file import with_study_file, without_defaults
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,9 +14,16 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser)
+    without_defaults(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Each is also a key of a study file."""
     add = parser.add_argument
-    add("data", metavar="DATA", help="a CSV, TSV, xlsx, Parquet, rds or rda file")
-    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+    add_data(parser)
+    add("--out", metavar="DIR", type=Path, help="the folder for the results")
+    add("--default-out", type=Path, help=argparse.SUPPRESS)  # for make, under a study file's `out`
     add("--models", metavar="A,B", help="default: all that the data can identify")
     add(
         "--family",
@@ -39,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_worker_options(parser)
 
 
-def _options(args: argparse.Namespace) -> "RunOptions":
+def run_options(args: argparse.Namespace) -> "RunOptions":
     programs = dict(text.partition("=")[::2] for text in args.stan)
     if len(programs) < len(args.stan) or not all(programs.values()):
         raise InputError("--stan takes NAME=FILE, with a different name each time.")
@@ -62,6 +70,10 @@ def _options(args: argparse.Namespace) -> "RunOptions":
 def execute(args: argparse.Namespace) -> int:
     from tsuga.data.read import read_survey
 
+    args = with_study_file(args, add_options)
+    args.out = args.out or args.default_out
+    if args.out is None:
+        raise InputError("Name the folder for the results with `--out DIR`.")
     if args.by:
         return _run_by(args)
     survey = read_survey(args.data, **data_options(args))
@@ -71,7 +83,7 @@ def execute(args: argparse.Namespace) -> int:
 
     require_writable(place(args.out))
     with workers(args) as where:
-        study = run(survey, **where, **_options(args))
+        study = run(survey, **where, **run_options(args))
     show_before_saving(study.summary())
     study.save(args.out, not args.no_report)
     print(f"\nSaved in {args.out}" + ("" if args.no_report else "; open report.html there."))
@@ -85,7 +97,7 @@ def _run_by(args: argparse.Namespace) -> int:
     data, report = data_options(args), not args.no_report
     with workers(args) as where:
         table = run_by(
-            args.data, args.by, args.out, data=data, report=report, **where, **_options(args)
+            args.data, args.by, args.out, data=data, report=report, **where, **run_options(args)
         )
     print(f"{batch_summary(table)}\n\nSaved in {args.out}; {SUMMARY} lists the folders.")
     return 0 if (table["status"] == "done").all() else 2

@@ -1,6 +1,6 @@
 """New rows in a survey's terms: plots to predict, or a hold-out set to score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,14 +14,14 @@ from tsuga.data.rows import GROUP, PLOT, Factor, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
 from tsuga.reading.cleaning import Cleaned, clean, gaps, read_covariates, read_fields
-from tsuga.reading.files import Source, read_table
-from tsuga.reading.labels import matches
-from tsuga.reading.options import Options
+from tsuga.reading.files import Files, Source, Sources, as_sources
+from tsuga.reading.options import END_CENSUS, END_YEAR, INTERVAL, Options
 from tsuga.reading.outcomes import read_count
-from tsuga.reading.selection import conditions, select
+from tsuga.reading.preparation import prepare
+from tsuga.reading.selection import conditions, failing, select
 from tsuga.reading.species import species_columns, with_genus
 from tsuga.reading.table import Table
-from tsuga.wording import lines, listing, refuse_cells
+from tsuga.wording import lines, naming_files, refuse_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +45,28 @@ def make_rows(
     nested: tuple[str, ...],
 ) -> Rows:
     """From frames indexed by line."""
+    per_census = "censuses" in records and bool((records["censuses"] > 1).any())
+    years = records.get("censuses" if per_census else "years")
     return Rows(
         line=records.index.to_numpy(np.int64, copy=True),
         trials=records["trials"].to_numpy(np.int64, copy=True),
         died=records["died"].to_numpy(np.int64, copy=True),
         x=np.ascontiguousarray(design.encode(covariates)),
         factors=factors,
-        years=records["years"].to_numpy(np.float64, copy=True) if "years" in records else None,
+        years=None if years is None else years.to_numpy(np.float64, copy=True),
         unit=unit,
         columns=tuple(column.name for column in design.columns),
         nested=nested,
         predictors=design.predictors,
+        per_census=per_census,
     ).read_only()
 
 
 def read_new(
     design: Design,
     fitted: Rows,
-    source: Source,
+    source: Sources,
+    joined: Sequence[Source],
     options: Options,
     horizon: float | None,
     outcomes: bool,
@@ -72,8 +76,44 @@ def read_new(
     _check_request(options, horizon, trials)
     named = [name for factor in fitted.factors.values() for name in factor.columns]
     wanted = [*options.columns().values(), *design.formula.variables, *named]
-    table = read_table(source, wanted, options)
-    options = _present_columns(table, options, horizon, outcomes)
+    wanted += [each.column for each in options.conditions()]
+    sources, files = as_sources(source), Files()
+    if len(sources) > 1 and not outcomes:
+        raise InputError("Give the rows to predict in one table.")
+    if options.census or options.dates:
+        own = files.read(sources[0], [*wanted, *options.id, *options.dates], options)
+        options = _own_timing(own, options, horizon, outcomes)
+    table, found = prepare(files, sources, joined, wanted, options)
+    if found.interval != options.interval and options.census:
+        raise InputError(
+            f"{options.census!r} must hold dates or years in both the survey and {table.name}, or "
+            "census numbers in both, so that their rates have one unit."
+        )
+    with naming_files(table.past.files):
+        options = _present_columns(table, found, horizon, outcomes)
+        return _encode(design, fitted, table, options, horizon, outcomes, trials)
+
+
+def _own_timing(table: Table, options: Options, horizon: float | None, outcomes: bool) -> Options:
+    """New rows are plain intervals, unless they have the survey's columns for making them."""
+    if options.census:
+        makes = outcomes
+    else:
+        makes = all(map(table.find, options.dates)) or bool(options.joins() and horizon is None)
+    if makes and not any(map(table.find, (END_CENSUS, END_YEAR, INTERVAL))):
+        return options
+    return replace(options, id=(), census=None, dates=())
+
+
+def _encode(
+    design: Design,
+    fitted: Rows,
+    table: Table,
+    options: Options,
+    horizon: float | None,
+    outcomes: bool,
+    trials: int,
+) -> NewRows:
     known = [label for key, f in fitted.factors.items() if key != PLOT for label in f.labels]
     table = with_genus(table, options, known + [x for v in design.variables for x in v.levels])
     numeric = {variable.name: not variable.levels for variable in design.variables}
@@ -131,6 +171,8 @@ def _present_columns(
         options = replace(options, interval=None)
     for role, name in options.columns().items():
         remedy = f"The survey has it as --{role}."
+        if name in (END_CENSUS, END_YEAR):
+            remedy += " It is the census or year in which each row's interval ends."
         if role == "interval":
             remedy = "Rates are annual, so give that column or `--horizon YEARS`."
         found = table.find(name) if role in optional else table.require(name, remedy)
@@ -149,7 +191,7 @@ def _to_predict(
     _refuse_other_populations(table, options, labelled)
     fields = read_fields(table, options, labelled)
     covariates = read_covariates(table, numeric, options.spellings)
-    faults = gaps(fields, covariates, options, may_lack)
+    faults = gaps(table, fields, covariates, options, may_lack)
     if options.trials is not None:
         trees = read_count(table, options.trials)
     elif options.died is not None and options.survived is not None:
@@ -169,13 +211,14 @@ def _to_predict(
 
 def _refuse_other_populations(table: Table, options: Options, labelled: list[str]) -> None:
     factors = (options.group, options.plot, *map(table.find, labelled))
-    for column, values in conditions(table, options):
+    for condition in conditions(table, options):
+        column = condition.column
         # A fit to some years or plots is there to predict the others, as unseen ones.
         if column in factors and column not in species_columns(table):
             continue
         labels = table.labels(column)
         refuse_cells(
-            labels[labels.notna() & ~matches(labels, values, options.spellings)],
-            f"The survey has only {column} = {listing(values)}, and {table.name} has others",
+            labels[labels.notna() & failing(table, condition, options)],
+            f"The survey has only {condition}, and {table.name} has others",
             "Remove those rows, or remove the column to predict them with this fit all the same.",
         )

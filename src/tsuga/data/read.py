@@ -1,9 +1,8 @@
 """Read a survey, or one survey for each value of a column."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-
-import pandas as pd
 
 from tsuga import limits
 from tsuga.data.assembly import assemble
@@ -13,14 +12,15 @@ from tsuga.data.survey import Origin, Survey
 from tsuga.errors import InputError
 from tsuga.reading.account import Filter
 from tsuga.reading.cleaning import clean, is_duration, source_column
-from tsuga.reading.files import Files, Source
+from tsuga.reading.files import Files, Source, Sources, as_sources
 from tsuga.reading.labels import in_order, matches, settle_spellings
 from tsuga.reading.options import Options, numpydoc
 from tsuga.reading.outcomes import check_codes_occur, check_one_living_code
-from tsuga.reading.selection import select
+from tsuga.reading.preparation import prepare
+from tsuga.reading.selection import refuse_idle_exclusions, select
 from tsuga.reading.species import resolve_species, sole_species, species_columns, with_genus
 from tsuga.reading.table import Table
-from tsuga.wording import lines
+from tsuga.wording import lines, naming_files
 
 _PER_TREE = "If the table has one row per tree, give --status and --dead."
 _REMEDIES = {
@@ -30,13 +30,13 @@ _REMEDIES = {
 }
 
 
-def read_survey(source: Source, **options: Any) -> Survey:
+def read_survey(source: Sources, **options: Any) -> Survey:
     """Read and check a table of tree deaths.
 
     Parameters
     ----------
-    source : str, path or pandas.DataFrame
-        A CSV, TSV, xlsx, Parquet, rds or rda file, or the table itself.
+    source : str, path or pandas.DataFrame, or a list of them
+        A CSV, TSV, xlsx, Parquet, rds or rda file, or the table itself. Several are stacked.
     {options}
 
     Returns
@@ -61,9 +61,10 @@ def read_survey(source: Source, **options: Any) -> Survey:
 read_survey.__doc__ = (read_survey.__doc__ or "").format(options=numpydoc())
 
 
-def inspect_survey(source: Source, **options: Any) -> Survey:
+def inspect_survey(source: Sources, **options: Any) -> Survey:
     """As `read_survey`, but a bias from dropping incomplete rows is a note and not an error."""
-    return _inspect(_origin(source, options), Options.from_keywords(options))
+    origin = _origin(source, options)
+    return _inspect(origin, Options.from_keywords(origin.keywords))
 
 
 def with_options(survey: Survey, **changes: Any) -> Survey:
@@ -73,14 +74,14 @@ def with_options(survey: Survey, **changes: Any) -> Survey:
             "A saved run keeps only the columns that it used. Read the file with "
             "tsuga.read_survey to try other formulas on it."
         )
-    origin = replace(survey.origin, keywords={**survey.origin.keywords, **changes})
+    origin = replace(survey.origin, keywords=_held({**survey.origin.keywords, **changes}))
     options = Options.from_keywords(origin.keywords)
     return _unbiased(_inspect(origin, replace(options, sheet=survey.options.sheet)))
 
 
-def with_more_formulas(survey: Survey, formula: object, source: Source | None) -> Survey:
+def with_more_formulas(survey: Survey, formula: object, source: Sources | None) -> Survey:
     """The same rows, columns and factors, followed by those of further formulas."""
-    origin = survey.origin if source is None else _origin(source, {})
+    origin = survey.origin if source is None else _origin(source, {"join": _joined(survey)})
     if origin is None:
         raise InputError(
             "A saved run keeps only the columns that it used. Give its table again as `data=`."
@@ -90,8 +91,9 @@ def with_more_formulas(survey: Survey, formula: object, source: Source | None) -
     old, new = survey.rows, wider.rows
     if lost := sorted(set(old.line.tolist()) - set(new.line.tolist())):
         raise InputError(
-            f"The new formula cannot use {lines(lost)}, and models are compared only on the same "
-            "rows. Give all the formulas to one run, which drops those rows from every model."
+            f"The new formula cannot use {lines(lost, wider.account.files)}, and models are "
+            "compared only on the same rows. Give all the formulas to one run, which drops those "
+            "rows from every model."
         )
     if not old.starts(new):
         raise InputError(
@@ -100,23 +102,53 @@ def with_more_formulas(survey: Survey, formula: object, source: Source | None) -
     return wider
 
 
-def _origin(source: Source, keywords: dict[str, Any]) -> Origin:
-    # Later changes to the user's frame must not reach the survey.
-    own = source.copy(deep=False) if isinstance(source, pd.DataFrame) else source
-    return Origin(own, Files(), keywords)
+def _origin(source: Sources, keywords: dict[str, Any]) -> Origin:
+    return Origin(as_sources(source), Files(), _held(keywords))
+
+
+def _held(keywords: dict[str, Any]) -> dict[str, Any]:
+    join = keywords.get("join")
+    absent = join is None or (isinstance(join, list | tuple) and not join)
+    return keywords | {"join": None if absent else as_sources(join)}
+
+
+def _joined(survey: Survey) -> Sequence[Source]:
+    if survey.origin is not None:
+        return survey.origin.joined
+    paths = survey.paths[len(survey.paths) - len(survey.options.join) :]
+    if None in paths:
+        raise InputError(
+            "A saved run does not keep the DataFrame that was joined. Read the tables again with "
+            "tsuga.read_survey, and give it all the formulas."
+        )
+    return [path for path in paths if path]
 
 
 def _inspect(origin: Origin, options: Options) -> Survey:
     table, options, plan = _open(origin, options)
-    return replace(_build(*select(table, options), options, plan), origin=origin)
+    with naming_files(table.past.files):
+        survey = _build(*select(table, options), options, plan)
+    return replace(survey, origin=origin, paths=origin.paths)
 
 
-def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | InputError]:
+def split_survey(source: Sources, by: str, **options: Any) -> dict[str, Survey | InputError]:
     """One survey for each value of column `by`, or the error that says why there is none."""
-    table, resolved, plan = _open(_origin(source, options), Options.from_keywords(options), by)
+    origin = _origin(source, options)
+    table, resolved, plan = _open(origin, Options.from_keywords(origin.keywords), by)
     by = table.require(by, "Check --by.")
-    table, filters = select(table, resolved)
-    if resolved.status is not None:  # a code must be read alike in every survey
+    with naming_files(table.past.files):
+        return _split(origin, *select(table, resolved), by, resolved, plan)
+
+
+def _split(
+    origin: Origin,
+    table: Table,
+    filters: tuple[Filter, ...],
+    by: str,
+    resolved: Options,
+    plan: Plan,
+) -> dict[str, Survey | InputError]:
+    if resolved.status and table.fates is None:  # a code must be read alike in every survey
         check_one_living_code(table.labels(resolved.status), resolved)
     is_species = by in species_columns(table)
     labels = table.labels(by)
@@ -131,21 +163,28 @@ def split_survey(source: Source, by: str, **options: Any) -> dict[str, Survey | 
         own = replace(resolved, species=value) if is_species else own
         step = Filter(f"{by} is not {value}", len(table) - len(part))
         try:
-            surveys[value] = _unbiased(_build(part, (*filters, step), own, plan))
+            survey = _unbiased(_build(part, (*filters, step), own, plan))
+            surveys[value] = replace(survey, paths=origin.paths)
         except InputError as error:
             surveys[value] = error
     if labels.isna().any():
-        blank = lines(labels.index[labels.isna()])
+        blank = lines(labels.index[labels.isna()], table.past.files)
         surveys["NA"] = InputError(f"{by!r} has no value on {blank}, so no survey has those rows.")
     return surveys
 
 
 def _open(origin: Origin, options: Options, *others: str) -> tuple[Table, Options, Plan]:
     """Read the table, and spell the options' columns and species as it does."""
-    wanted = [*options.columns().values(), *dict(options.where), *others, *options.predictor]
+    wanted = [*options.columns().values(), *others, *options.predictor]
+    wanted += [each.column for each in options.conditions()]
     wanted += [name for term in options.predictor + options.formula for name in names_in(term)]
     wanted += names_in(options.unit or "")
-    table = origin.files.read(origin.source, wanted, options)
+    table, options = prepare(origin.files, origin.source, origin.joined, wanted, options)
+    with naming_files(table.past.files):
+        return _resolve(table, options)
+
+
+def _resolve(table: Table, options: Options) -> tuple[Table, Options, Plan]:
     columns = {
         role: table.require(name, _REMEDIES.get(role, f"Check --{role}."))
         for role, name in options.columns().items()
@@ -159,12 +198,15 @@ def _open(origin: Origin, options: Options, *others: str) -> tuple[Table, Option
     plan = make_plan(table, options)
     options = replace(
         options,
-        where=tuple((table.require(name, "Check --where."), v) for name, v in options.where),
+        where=tuple(
+            (table.require(name, "Check --where.") + sign, values)
+            for name, sign, values in options.conditions()
+        ),
         predictor=plan.formula.terms,
         formula=tuple(f"{written.name}={written.text}" for written in plan.written),
-        sheet=table.sheet,
+        sheet=table.sheet or options.sheet,
     )
-    if options.status is not None:
+    if options.status is not None and table.fates is None:
         check_codes_occur(table.labels(options.status), options)
     if options.interval is not None and options.interval_unit is None:
         if not is_duration(table, options.interval):
@@ -173,6 +215,7 @@ def _open(origin: Origin, options: Options, *others: str) -> tuple[Table, Option
             )
         options = replace(options, interval_unit="days")
     table = with_genus(table, options)
+    refuse_idle_exclusions(table, options)
     return table, resolve_species(table, options), plan
 
 
@@ -183,10 +226,11 @@ def _build(table: Table, filters: tuple[Filter, ...], options: Options, plan: Pl
     numeric: dict[str, bool | None] = dict.fromkeys(formula.variables)
     numeric |= dict.fromkeys(formula.numeric, True) | dict.fromkeys(formula.categorical, False)
     may_lack = formula.variables if options.missing == "indicator" else ()
-    cleaned = clean(table, filters, options, numeric, may_lack, [*plan.unit, *factors])
     flag = table.find("simulated")
     simulated = flag is not None and matches(table.labels(flag), ("true", "1", "yes"), None).all()
-    return assemble(cleaned, plan, options, table.name, bool(simulated))
+    with naming_files(table.past.files):
+        cleaned = clean(table, filters, options, numeric, may_lack, [*plan.unit, *factors])
+        return assemble(cleaned, plan, options, table.name, bool(simulated))
 
 
 def _unbiased(survey: Survey) -> Survey:

@@ -70,16 +70,17 @@ class Units:
 class Rows:
     """Rows of a survey as arrays, with one entry per row."""
 
-    line: Ints  # in the user's file
+    line: Ints  # in the user's file; `Survey.locate` reads it where there are several
     trials: Ints
     died: Ints
     x: Floats  # (rows, columns), on the survey's standard scale
     factors: Mapping[str, Factor]
-    years: Floats | None = None  # census interval; None when rates are per census
+    years: Floats | None = None  # census interval; None when every row spans one census
     unit: str | None = None  # the factor whose levels are held out whole; None for single rows
     columns: tuple[str, ...] = ()  # the names of the columns of x
     nested: tuple[str, ...] = ()  # the other factors whose levels each lie within one unit
     predictors: int | None = None  # how many of the first columns the presets take; None for all
+    per_census: bool = False  # `years` counts censuses, since some trees were missed at one
 
     def __len__(self) -> int:
         return len(self.line)
@@ -119,6 +120,11 @@ class Rows:
     @property
     def single_trees(self) -> bool:
         return bool(self.trials.max() == 1)
+
+    @property
+    def annual(self) -> bool:
+        """Whether rates are per year, and not per census."""
+        return self.years is not None and not self.per_census
 
     @property
     def exposure(self) -> Floats:

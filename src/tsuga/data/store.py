@@ -4,7 +4,8 @@ The CSV files are for people, who may sort and save them, so nothing reads them 
 """
 
 import json
-from dataclasses import asdict
+import os
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -19,7 +20,7 @@ from tsuga.data.structures import Effects, Structure
 from tsuga.data.survey import Survey
 from tsuga.data.transforms import Transform
 from tsuga.errors import InputError
-from tsuga.reading.account import Account, Code, Filter, dropped_table
+from tsuga.reading.account import Account, Cases, Code, Filter, Match, dropped_table
 from tsuga.reading.options import Options
 from tsuga.spreadsheet import write_csv
 
@@ -29,17 +30,19 @@ _ARRAYS = ("line", "trials", "died", "x", "years")
 _CHECKED_ROWS = 1000
 
 
-def save_survey(survey: Survey, folder: Path) -> None:
-    """Write the survey's state, survey.csv and survey_dropped.csv."""
+def save_survey(survey: Survey, folder: Path, home: Path | None = None) -> None:
+    """Write the survey's state and its two tables, in a `folder` that may be moved to `home`."""
     folder, account = Path(folder), survey.account
     content = {
         "source": survey.source,
+        "paths": [relative_path(path, home or folder) for path in survey.paths],
         "simulated": survey.simulated,
         "digest": survey.digest,
         "options": asdict(survey.options),
         "factors": {name: (f.labels, f.columns) for name, f in survey.rows.factors.items()},
         "unit": survey.rows.unit,
         "nested": survey.rows.nested,
+        "per_census": survey.rows.per_census,
         "structures": [asdict(structure) for structure in survey.structures],
         "design": asdict(survey.design),
         "account": vars(account) | {"dropped": account.dropped.to_dict("list")},
@@ -50,8 +53,8 @@ def save_survey(survey: Survey, folder: Path) -> None:
     (folder / "state").mkdir(parents=True, exist_ok=True)
     (folder / STATE[0]).write_bytes(json.dumps(content, indent=1, default=_plain).encode())
     np.savez(folder / STATE[1], **{name: a for name, a in arrays.items() if a is not None})
-    write_csv(_table(survey), folder / "survey.csv")
-    write_csv(account.dropped, folder / "survey_dropped.csv")
+    write_csv(survey.locate(_table(survey)), folder / "survey.csv")
+    write_csv(survey.locate(account.dropped), folder / "survey_dropped.csv")
 
 
 def load_survey(folder: Path) -> Survey:
@@ -78,7 +81,22 @@ def load_survey(folder: Path) -> Survey:
         TypeError,
     ) as error:
         raise damaged(folder, suspect, error) from error
-    return survey
+    paths = (None if path is None else _followed(folder, path) for path in content["paths"])
+    return replace(survey, paths=tuple(paths))
+
+
+def relative_path(path: Path | None, folder: Path) -> str | None:
+    """The way from a folder to a file, which says no more of the user's machine than it must."""
+    if path is None:
+        return None
+    try:
+        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return path.name
+
+
+def _followed(folder: Path, path: str) -> Path:
+    return Path(os.path.normpath(folder.resolve() / path))
 
 
 def damaged(folder: Path, name: str, error: Exception) -> InputError:
@@ -95,7 +113,10 @@ def saved_options(saved: dict[str, Any]) -> Options:
 def saved_account(saved: dict[str, Any], dropped: pd.DataFrame) -> Account:
     filters = tuple(Filter(*step) for step in saved["filters"])
     codes = tuple(Code(*code) for code in saved["codes"])
-    return Account(saved["read"], filters, codes, dropped_table(dropped), saved["bias"])
+    joins = tuple(Match(*match) for match in _tuples(saved.get("joins", [])))
+    cases = Cases(*saved["cases"]) if saved.get("cases") else None
+    past = (tuple(saved.get("files", ())), joins, cases)
+    return Account(saved["read"], filters, codes, dropped_table(dropped), saved["bias"], *past)
 
 
 def _table(survey: Survey) -> pd.DataFrame:
@@ -110,7 +131,7 @@ def _table(survey: Survey) -> pd.DataFrame:
             labels = pd.Categorical.from_codes(factor.codes, pd.Index(factor.labels))
             records[f"factor:{factor.title}"] = labels
     if rows.years is not None:
-        records["years"] = rows.years
+        records["years" if rows.annual else "censuses"] = rows.years
     return records.join(survey.covariates.add_prefix(PREFIX))
 
 
@@ -124,6 +145,7 @@ def _survey(content: dict[str, Any], arrays: dict[str, Any]) -> Survey:
         columns=tuple(column.name for column in design.columns),
         nested=tuple(content["nested"]),
         predictors=design.predictors,
+        per_census=content["per_census"],
     ).read_only()
     names = pd.Index(design.formula.variables, dtype=str)
     covariates = pd.DataFrame(arrays["values"], columns=names)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,28 @@ from tsuga.data.rows import GROUP, PLOT, Rows
 from tsuga.data.structures import Structure
 from tsuga.errors import InputError
 from tsuga.reading.account import Account
-from tsuga.reading.files import Files, Source
+from tsuga.reading.files import Files, Source, Sources, as_sources
 from tsuga.reading.labels import timeline
 from tsuga.reading.options import Options
-from tsuga.wording import count, listing
+from tsuga.wording import LINES_A_FILE, count, listing
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     """What a survey was read from, and the keywords as they were given."""
 
-    source: Source
+    source: tuple[Source, ...]
     files: Files
     keywords: Mapping[str, Any]
+
+    @property
+    def joined(self) -> tuple[Source, ...]:
+        return tuple(self.keywords.get("join") or ())
+
+    @property
+    def paths(self) -> tuple[Path | None, ...]:
+        sources = (*self.source, *self.joined)
+        return tuple(None if isinstance(each, pd.DataFrame) else Path(each) for each in sources)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,13 +58,15 @@ class Survey:
     account : Account
         The rows that were filtered out or dropped, and why.
     source : str
-        The name of the file.
+        The name of the file, or of the files.
     simulated : bool
         Whether the file says that its data are simulated.
     structures : tuple
         Each formula's name and text, and the columns and factors that it uses.
     origin : Origin or None
         The table as it was read, for further formulas. A saved run does not keep it.
+    paths : tuple
+        Where the data's files are, and then those of `options.join`. A DataFrame has None.
 
     Examples
     --------
@@ -72,6 +84,7 @@ class Survey:
     _covariates: pd.DataFrame
     structures: tuple[Structure, ...] = ()
     origin: Origin | None = None
+    paths: tuple[Path | None, ...] = ()
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -134,6 +147,7 @@ class Survey:
             levels,
             *map(astuple, self.structures),
             *(f.labels for name, f in rows.factors.items() if name not in (GROUP, PLOT)),
+            *(["per census"] if rows.per_census else ()),
         ]
         digest = hashlib.sha256(json.dumps(shape).encode())
         values = [c.cat.codes if c.dtype == "category" else c for _, c in self._covariates.items()]
@@ -144,6 +158,31 @@ class Survey:
                 numbers = np.nan_to_num(np.asarray(column, dtype="<f8"), nan=np.inf) + 0.0
                 digest.update(numbers.tobytes())
         return digest.hexdigest()
+
+    def locate(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Name the file of each row of a table, if the survey came from several.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            With values of `rows.line` in a column `line`. Any other table is returned as it is.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With a column `file`, and with `line` as the line in that file.
+
+        Examples
+        --------
+        >>> survey.locate(pd.DataFrame({"line": survey.rows.line})).columns.tolist()
+        ['line']
+        """
+        if "line" not in table or self.rows.line[0] < LINES_A_FILE:
+            return table
+        number, line = np.divmod(table["line"].to_numpy(np.int64), LINES_A_FILE)
+        located = table.assign(line=line)
+        located.insert(list(table).index("line"), "file", np.array(self.account.files)[number - 1])
+        return located
 
     def on_log_scale(self, variable: str) -> bool:
         """Whether a predictor is positive, and the models see it through a logarithm.
@@ -197,7 +236,7 @@ class Survey:
 
     def read_new(
         self,
-        source: Source,
+        source: Sources,
         *,
         horizon: float | None = None,
         outcomes: bool = False,
@@ -209,15 +248,18 @@ class Survey:
         Parameters
         ----------
         source : str, path or pandas.DataFrame
-            The other rows. Rows to predict need no outcome, and none is ever dropped.
+            The other rows. Rows to predict need no outcome, and none is ever dropped. A
+            hold-out set may be a list of tables.
         horizon : float, optional
             Years, in place of the rows' own intervals.
         outcomes : bool
             The rows are a hold-out set, to be filtered and cleaned as the survey was.
         trials : int
             The trees per row, if there is no column of them.
-        sheet, encoding, decimal, na, alive, keep_outliers, allow : optional
-            As for `read_survey`. All but the first two are the survey's own unless given.
+        sheet, encoding, join, join_sheet : optional
+            As for `read_survey`.
+        decimal, date_order, na, alive, on, keep_outliers, allow : optional
+            The same, but these are the survey's own unless given.
 
         Returns
         -------
@@ -229,7 +271,8 @@ class Survey:
         30
         """
         options = self.options.for_another_file(reading)
-        return read_new(self.design, self.rows, source, options, horizon, outcomes, trials)
+        joined = as_sources(reading["join"]) if options.join else ()
+        return read_new(self.design, self.rows, source, joined, options, horizon, outcomes, trials)
 
     def describe(self) -> str:
         """What was read, what was left out and why, each predictor's range, and the caveats.
@@ -263,9 +306,14 @@ class Survey:
             if name not in (GROUP, PLOT):
                 levels = f"{count(factor.size, 'level')} ({listing(factor.labels)})"
                 text.append(f"Factor {factor.title}: {levels}")
-        if rows.years is not None:
-            span = f"{rows.years.min():.3g} to {rows.years.max():.3g} years"
-            text.append(f"Intervals: {span} by {options.interval}, so fitted rates are annual")
+        if rows.annual:
+            span = f"{rows.exposure.min():.3g} to {rows.exposure.max():.3g} years"
+            by = options.census or " and ".join(options.dates) or options.interval
+            text.append(f"Intervals: {span} by {by}, so fitted rates are annual")
+        elif options.census is not None:
+            text.append(
+                f"Intervals: {options.census} numbers the censuses, so rates are per census"
+            )
         text += [f"Formula {each.name}: {each.text}" for each in self.structures]
         of_formulas = self.variables if self.structures else ()
         text.append(f"Predictors: {', '.join(options.predictor or of_formulas) or 'none'}")

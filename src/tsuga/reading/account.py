@@ -1,12 +1,13 @@
 """The account of a file's rows: those filtered out, those dropped, and how codes were read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tsuga.wording import count, lines
+from tsuga.wording import count, lines, listing
 
 
 class Filter(NamedTuple):
@@ -20,6 +21,54 @@ class Code(NamedTuple):
     rows: int
 
 
+class Match(NamedTuple):
+    """One join."""
+
+    table: str
+    on: str
+    columns: Sequence[str]  # that it brought
+    shadowed: Sequence[str]  # that it did not, because the data have their own
+    unmatched: int  # rows
+
+    def __str__(self) -> str:
+        own = f"; {listing(self.shadowed)} not taken, as the data have their own"
+        return (
+            f"Joined: {listing(self.columns, 20) or 'no column'} from {self.table}, on {self.on}; "
+            f"{count(self.unmatched, 'row')} with no match{own if self.shadowed else ''}"
+        )
+
+
+class Cases(NamedTuple):
+    """What the trees' histories held, before any filter."""
+
+    trees: int
+    intervals: int
+    recruits: int
+    missed: int
+    revived: int
+    lost: int
+
+    def describe(self) -> list[str]:
+        return [
+            f"Censuses: {count(self.trees, 'tree')} with {count(self.intervals, 'interval')}",
+            f"  recruited, and at risk from when first seen alive: {count(self.recruits, 'tree')}",
+            f"  missed and found later, so one longer interval: {count(self.missed, 'interval')}",
+            f"  dead between two living records, so alive: {count(self.revived, 'record')}",
+            f"  lost, and not counted as surviving: {count(self.lost, 'tree')}",
+        ]
+
+
+@dataclass(frozen=True)
+class Past:
+    """What was done to the files to make one table of them."""
+
+    files: tuple[str, ...] = ()  # the data's, and then the joined ones
+    joins: tuple[Match, ...] = ()
+    cases: Cases | None = None
+    filters: tuple[Filter, ...] = ()
+    codes: tuple[Code, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Account:
     """Every row read is filtered out, dropped for a fault, or used."""
@@ -29,19 +78,23 @@ class Account:
     codes: tuple[Code, ...]
     dropped: pd.DataFrame  # line, reason, trials, died; a count is <NA> where the file has none
     bias: str | None  # a sentence, if dropping moved overall mortality
+    files: tuple[str, ...] = ()
+    joins: tuple[Match, ...] = ()
+    cases: Cases | None = None
 
     @property
     def filtered(self) -> int:
         return sum(step.rows for step in self.filters)
 
     def describe(self) -> list[str]:
-        text = [f"Filtered out: {count(rows, 'row')}, {rule}" for rule, rows in self.filters]
+        text = [*map(str, self.joins), *(self.cases.describe() if self.cases else ())]
+        text += [f"Filtered out: {count(rows, 'row')}, {rule}" for rule, rows in self.filters]
         if self.codes:
             text.append("Status codes:")
             text += [f"  {code}: {how}, {count(rows, 'row')}" for code, how, rows in self.codes]
         text.append(f"Dropped: {_losses(self.dropped) if len(self.dropped) else 'no rows'}")
         for reason, rows in self.dropped.groupby("reason", sort=False):
-            text.append(f"  {reason}: {_losses(rows)}; {lines(rows['line'])}")
+            text.append(f"  {reason}: {_losses(rows)}; {lines(rows['line'], self.files)}")
         return text
 
 

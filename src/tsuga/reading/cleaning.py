@@ -1,7 +1,7 @@
 """From the selected rows of a table to clean columns, with the account of what was dropped."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,10 +11,11 @@ from tsuga.errors import InputError
 from tsuga.reading.account import Account, Filter, bias_of_dropping, dropped_table
 from tsuga.reading.after_death import refuse_times_to_death, refuse_values_of_the_dead
 from tsuga.reading.labels import settle_spellings
-from tsuga.reading.options import UNITS_A_YEAR, Options
+from tsuga.reading.options import INTERVAL, UNITS_A_YEAR, Options
 from tsuga.reading.outcomes import first_reason, read_outcomes
 from tsuga.reading.outliers import refuse_outliers
 from tsuga.reading.repeats import refuse_copies, refuse_long_table
+from tsuga.reading.selection import undecided
 from tsuga.reading.table import Table
 from tsuga.wording import count, listing, refuse_cells
 
@@ -27,7 +28,7 @@ _MEASUREMENT = re.compile(r"[<>~(]?\s*-?\d[\d.,]*\s*[^\d\s]{0,4}")
 class Cleaned:
     """Both frames are indexed by line."""
 
-    records: pd.DataFrame  # trials, died, and the columns of `read_fields`
+    records: pd.DataFrame  # trials, died, the columns of `read_fields`, and any censuses spanned
     covariates: pd.DataFrame
     account: Account
 
@@ -42,12 +43,12 @@ def clean(
 ) -> Cleaned:
     """Drop the rows that cannot be used. See `read_covariates` and `read_fields`."""
     outcomes, codes = read_outcomes(table, options)
-    counted = outcomes["reason"].isna()
+    counted = outcomes["reason"].isna() if table.fates is None else outcomes["died"].notna()
     usable = table.take(counted)
     fields = read_fields(usable, options, labelled)
     covariates = read_covariates(usable, numeric, options.spellings)
-    faults = gaps(fields, covariates, options, may_lack)
-    reason = first_reason([(~counted[counted], ""), *faults])
+    faults = gaps(usable, fields, covariates, options, may_lack, undecided(usable, options))
+    reason = outcomes["reason"][counted].fillna(first_reason([(~counted[counted], ""), *faults]))
     lost = reason.notna()
     outcomes.loc[counted, "reason"] = reason
     dropped = dropped_table(outcomes.dropna(subset="reason").reset_index(names="line"))
@@ -58,7 +59,9 @@ def clean(
         raise InputError(f"No row of {table.name} can be used: {listing(reasons)}.")
     counts = outcomes.loc[counted, ["trials", "died"]].astype("int64")
     records = counts.join(fields)
-    if "repeats" not in options.allow:
+    if table.fates is not None and "years" not in records:
+        records["censuses"] = table.fates["censuses"]
+    if "repeats" not in options.allow and table.fates is None:
         refuse_copies(table)
         if (counts["trials"] == 1).all():
             refuse_long_table(usable.take(~lost), counts["died"][~lost] == 1, options)
@@ -70,8 +73,10 @@ def clean(
             refuse_times_to_death(timed["interval"].rename(options.interval), timed)
     if not options.keep_outliers:
         _refuse_outliers(usable.take(~lost), records[~lost], covariates[~lost], options)
+    past, bias = table.past, bias_of_dropping(counts, lost)
+    filters = past.filters + filters
     read = len(table) + sum(step.rows for step in filters)
-    account = Account(read, filters, codes, dropped, bias_of_dropping(counts, lost))
+    account = Account(read, filters, codes, dropped, bias, past.files, past.joins, past.cases)
     return Cleaned(records[~lost], covariates[~lost], account)
 
 
@@ -85,7 +90,10 @@ def _refuse_outliers(
         for name in options.counts():
             refuse_outliers(table, table.numbers(name), least_spread=10)
     if "interval" in records:
-        refuse_outliers(table, records["interval"].rename(options.interval))
+        intervals = records["interval"].rename(options.interval)
+        if table.fates is not None:  # a missed census explains a long interval
+            intervals = intervals[table.fates["censuses"].loc[intervals.index] == 1]
+        refuse_outliers(table, intervals)
     for _, values in covariates.select_dtypes("number").items():
         refuse_outliers(table, values)
 
@@ -110,7 +118,7 @@ def read_fields(table: Table, options: Options, labelled: Collection[str]) -> pd
         unit = "days" if is_duration(table, options.interval) else options.interval_unit
         years = fields["years"] = interval / UNITS_A_YEAR[unit]
         refuse_cells(
-            interval[(years < 0) | (years > limits.YEARS)],
+            table.cited(interval[(years < 0) | (years > limits.YEARS)]),
             f"The interval {options.interval!r} is negative or above {limits.YEARS} years",
             f"Check that it is the time between censuses in {unit}. If a number stands for a "
             "missing interval, name it with --na.",
@@ -143,16 +151,29 @@ def source_column(variable: str, table: Table) -> str:
 
 
 def gaps(
-    fields: pd.DataFrame, covariates: pd.DataFrame, options: Options, may_lack: Collection[str]
+    table: Table,
+    fields: pd.DataFrame,
+    covariates: pd.DataFrame,
+    options: Options,
+    may_lack: Collection[str],
+    others: Sequence[tuple[pd.Series, str]] = (),
 ) -> list[tuple[pd.Series, str]]:
-    """Each way in which a row can be incomplete: the rows, and the reason."""
+    """Each way in which a row can be incomplete: the rows, and the reason.
+
+    `others` are further rows that lack a value, each with its column.
+    """
     names = {"group": options.group, "plot": options.plot, "years": options.interval}
     names |= {name: name.removeprefix(LABELS) for name in fields.columns if LABELS in name}
-    faults = [(fields[role].isna(), f"missing {names[role]}") for role in names if role in fields]
-    if "years" in fields:
-        faults.append((fields["years"] == 0, f"{options.interval} is zero"))
-    needed = (name for name in covariates.columns if name not in may_lack)
-    return faults + [(covariates[name].isna(), f"missing {name}") for name in needed]
+    empty = [*others, *((fields[r].isna(), str(names[r])) for r in names if r in fields)]
+    empty += [(values.isna(), str(n)) for n, values in covariates.items() if n not in may_lack]
+    faults = []
+    for rows, name in empty:
+        columns = options.dates if name == INTERVAL and options.dates else (name,)
+        unmatched = (table.unmatched(source_column(column, table)) for column in columns)
+        faults += [*filter(None, unmatched), (rows, f"missing {' or '.join(columns)}")]
+        if name == options.interval and "years" in fields:
+            faults.append((fields["years"] == 0, f"{name} is zero"))
+    return faults
 
 
 def _numbers(table: Table, name: str, certain: bool) -> pd.Series | None:

@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,6 +20,7 @@ from tsuga.reading.table import Table, empty_rows, name_key
 from tsuga.reading.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Sources: TypeAlias = Source | Sequence[Source]
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
@@ -31,16 +32,51 @@ class Files:
     def __init__(self) -> None:
         self._tables: dict[tuple[object, ...], Table] = {}
 
-    def read(self, source: Source, wanted: Collection[str], options: Options) -> Table:
+    def read(
+        self, source: Source, wanted: Collection[str], options: Options, joined: int | None = None
+    ) -> Table:
+        """`joined` numbers a join, which may take another table from the data's own file."""
         if isinstance(source, pd.DataFrame):
             return read_table(source, wanted, options)
         # In a workbook, only the wanted columns have their merged cells filled in.
         columns = frozenset(wanted) if Path(source).suffix.lower() in _WORKBOOKS else None
-        key = (os.fspath(source), options.sheet, columns)
+        key = (os.fspath(source), joined, options.encoding, columns, options.sheet)
         if key not in self._tables:
             table = self._tables[key] = read_table(source, wanted, options)
-            self._tables[key[0], table.sheet, columns] = table
-        return self._tables[key]
+            self._tables[*key[:-1], table.sheet] = table
+        return replace(self._tables[key], decimal=options.decimal, na=options.na)
+
+
+def as_sources(given: object) -> tuple[Path | pd.DataFrame, ...]:
+    """Full paths and private frames, which a later change of folder or of cells cannot reach."""
+    items: list[Any] = list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    limits.refuse_above(limits.FILES, len(items), "files", "Put some of them together.")
+    if not items or not all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
+        raise InputError(f"Give a file, a DataFrame or a list of them, not {given!r:.80}.")
+    return tuple(
+        item.copy(deep=False)
+        if isinstance(item, pd.DataFrame)
+        else Path(item).expanduser().absolute()
+        for item in items
+    )
+
+
+def file_names(sources: Sequence[Source], n_data: int) -> tuple[str, ...]:
+    """Names that tell the data's files, and then the joined ones, apart."""
+    paths = {Path(source) for source in sources if not isinstance(source, pd.DataFrame)}
+
+    def name(number: int, source: Source) -> str:
+        if isinstance(source, pd.DataFrame):
+            kind, own = (
+                ("DataFrame", number) if number <= n_data else ("joined DataFrame", number - n_data)
+            )
+            alone = (n_data if number <= n_data else len(sources) - n_data) == 1
+            return f"the {kind}" if alone else f"{kind} {own}"
+        path = Path(source)
+        shared = sum(other.name == path.name for other in paths) > 1
+        return f"{path.parent.name}/{path.name}" if shared else path.name
+
+    return tuple(name(number, source) for number, source in enumerate(sources, 1))
 
 
 def read_table(source: Source, wanted: Collection[str], options: Options) -> Table:
@@ -50,7 +86,7 @@ def read_table(source: Source, wanted: Collection[str], options: Options) -> Tab
     else:
         table = _read_file(Path(source).expanduser(), {name_key(name) for name in wanted}, options)
     if options.sheet is not None and table.sheet is None:
-        raise InputError(f"{table.name} has no sheets; leave out --sheet.")
+        raise InputError(f"{table.name} has no sheets; leave out --sheet or --join-sheet.")
     table = table.take(~empty_rows(table.cells))
     limits.refuse_rows(len(table))
     if not len(table):
@@ -65,6 +101,11 @@ def _read_file(path: Path, keys: set[str], options: Options) -> Table:
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. Export it again.")
     suffix = path.suffix.lower()
+    if suffix == ".toml":
+        raise InputError(
+            f"{path.name} is a study file, not a table. Give it first to `tsuga run` or "
+            "`tsuga check`, or in Python to tsuga.run_file."
+        )
     if suffix in _UNREAD:
         raise InputError(f"tsuga does not read {suffix} files. Save {path.name} as xlsx or CSV.")
     with _reading(path, options.encoding):

@@ -31,5 +31,8 @@ def choose_sheet(name: str, tops: Mapping[str, Records], keys: set[str], sheet: 
     best = max(scores, key=scores.__getitem__)
     rivals = [title for title in tops if scores[title][0] == scores[best][0] > 0]
     if len(rivals) > 1:
-        raise InputError(f"{name} has several tables: {listing(rivals, 40)}. Choose with --sheet.")
+        raise InputError(
+            f"{name} has several tables: {listing(rivals, 40)}. Choose with --sheet, or for a "
+            "joined table with --join-sheet."
+        )
     return best

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -25,6 +25,8 @@ _INVISIBLE = dict.fromkeys([*range(32), 127, 0x200B, 0xFEFF], " ")
 def label(value: object) -> str:
     """The value as written, less stray spaces and the `.0` that software adds to an integer."""
     text = str(value).strip().removesuffix(" 00:00:00")  # what software adds to a date
+    if text.isascii() and text.isalnum():  # most ids, of which there can be a million
+        return text
     text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     return text[:-2] if _WHOLE.fullmatch(text) else text
 
@@ -43,21 +45,24 @@ def read_labels(cells: pd.Series, na: Sequence[str]) -> pd.Series:
     return _recode(cells, codes, [None if text in absent else text for text in texts])
 
 
-def settle_spellings(labels: pd.Series, choice: str | None) -> pd.Series:
+def settle_spellings(
+    labels: pd.Series, choice: str | None, key: Callable[[str], str] = fold
+) -> pd.Series:
     """`Clay` beside `clay` may be a slip or two things, so it takes the user's `choice`."""
+    texts = labels.cat.categories.tolist()
+    if choice == "keep" or len(set(map(key, texts))) == len(texts):
+        return labels
     spellings = defaultdict(list)
     for text in labels.value_counts().index:
-        spellings[fold(text)].append(text)
-    twins = next((texts for texts in spellings.values() if len(texts) > 1), None)
-    if twins is None or choice == "keep":
-        return labels
+        spellings[key(text)].append(text)
+    twins = next(texts for texts in spellings.values() if len(texts) > 1)
     if choice is None:
         raise InputError(
             f"Column {labels.name!r} has both {twins[0]!r} and {twins[1]!r} "
             f"({lines(labels.index[labels == twins[1]])}). Give `--spellings merge` if they "
             "are the same thing, or `--spellings keep` if they are not."
         )
-    commonest = [spellings[fold(text)][0] for text in labels.cat.categories]
+    commonest = [spellings[key(text)][0] for text in texts]
     return _recode(labels, labels.cat.codes.to_numpy(), commonest)
 
 

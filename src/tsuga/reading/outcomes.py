@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga import limits
+from tsuga.arrays import Bools
 from tsuga.errors import InputError
 from tsuga.reading.account import Code
 from tsuga.reading.labels import fold, label, matches
@@ -15,6 +16,9 @@ from tsuga.wording import count, lines, listing, refuse_cells
 def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
     """Columns `trials`, `died` and, where a row cannot be used, the `reason`."""
     _refuse_zero_as_a_code(table, options)
+    if table.fates is not None:
+        fates = table.fates.loc[table.cells.index]
+        return fates[["died", "reason"]].assign(trials=1.0), table.past.codes
     if options.status is not None:
         return _from_status(table.labels(options.status), options)
     names = {"died": options.died, "survived": options.survived, "trials": options.trials}
@@ -102,7 +106,8 @@ def check_one_living_code(status: pd.Series, options: Options) -> None:
         )
 
 
-def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
+def read_status(status: pd.Series, options: Options) -> tuple[Bools, Bools, tuple[Code, ...]]:
+    """Which rows are alive, which are dead, and how each code was read."""
     check_one_living_code(status, options)
     dead = matches(status, options.dead, options.spellings)
     if options.alive not in ((), ALL_OTHERS):
@@ -110,16 +115,26 @@ def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tup
         refuse_cells(status[dead & alive], "A code is in --dead and in --alive", "Choose one.")
     else:
         alive = status.notna() & ~dead
-    known = dead | alive
+    codes = tuple(
+        Code(code, reading, int(rows))
+        for reading, own in (("alive", alive), ("dead", dead), ("dropped", ~alive & ~dead))
+        for code, rows in sorted(
+            ("(missing)" if pd.isna(code) else str(code), rows)
+            for code, rows in status[own].value_counts(dropna=False).to_dict().items()
+        )
+        if rows
+    )
+    return alive.to_numpy(), dead.to_numpy(), codes
+
+
+def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
+    alive, dead, codes = read_status(status, options)
+    known = pd.Series(dead | alive, status.index)
     reason = first_reason(
         [
             (~known & status.isna(), f"missing {status.name}"),
             (~known, f"{status.name} is neither a dead nor a living code"),
         ]
     )
-    reading = np.select([dead, alive], ["dead", "alive"], "dropped")
-    read = pd.DataFrame({"how": reading, "code": status.astype(object).fillna("(missing)")})
-    tally = read.groupby(["how", "code"]).size().reset_index().to_numpy()
-    codes = tuple(Code(code, how, int(rows)) for how, code, rows in tally)
-    died = dead.astype(float).where(known)
+    died = np.where(known, dead, np.nan)
     return pd.DataFrame({"trials": 1.0, "died": died, "reason": reason}), codes

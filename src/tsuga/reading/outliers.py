@@ -31,7 +31,7 @@ def refuse_outliers(table: Table, values: pd.Series, least_spread: float = 0) ->
         if any(table.holds(name, codes) for name in table.header if name != values.name):
             codes = [f"{values.name}={code}" for code in codes]  # they may be real elsewhere
         refuse_cells(
-            values[suspect],
+            table.cited(values[suspect]).groupby(level=0).first(),
             f"Column {values.name!r} runs from {others.min():.6g} to {others.max():.6g}, "
             "but for some values far from all the rest",
             f"If they stand for a missing value, give `--na {shlex.quote(','.join(codes))}`. "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.errors import InputError
+from tsuga.reading.keys import numbered
 from tsuga.reading.labels import in_order, label
 from tsuga.reading.options import Options
 from tsuga.reading.species import species_columns
@@ -35,7 +36,7 @@ def refuse_copies(table: Table) -> None:
         twins = twins[twins.iloc[:, at].isin(twins.iloc[:1, at])]
         if len(twins) < 2:
             return
-    rows = _numbered([column for _, column in cells.items()])
+    rows = numbered([column for _, column in cells.items()])
     common = int(np.gcd.reduce(np.bincount(rows)))
     if common == 1:
         return
@@ -60,7 +61,7 @@ def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
     Trees recur in both. But only in the first do the dead stay dead in later rows, or does no
     tree die in its first row.
     """
-    for tree, census, names, guessed in _histories(table, options):
+    for tree, census, key, time, guessed in _histories(table, options):
         order = np.lexsort((census, tree))
         died, line = dead.to_numpy(dtype=bool)[order], dead.index[order]
         later = np.diff(tree[order], prepend=-1) == 0
@@ -75,10 +76,10 @@ def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
         else:
             continue
         raise InputError(
-            f"{table.name} seems to have one row per tree per census ({names}): {sign}. Each row "
-            "must be an interval that the tree began alive. Remove each tree's first row and its "
-            "rows after death, or add a column with the earlier status and choose the living with "
-            "--where. If the rows are such intervals already, give `--allow repeats`."
+            f"{table.name} seems to have one row per tree per census (each {key[0]!r} recurs by "
+            f"{time!r}): {sign}. Give `--id {key[0]}` and `--census {time}`, with any further "
+            "columns that identify a tree, and tsuga will make the intervals. If each row is "
+            "already an interval that the tree began alive, give `--allow repeats`."
         )
 
 
@@ -89,7 +90,7 @@ def _none_die_at_first(died: np.ndarray, later: np.ndarray, chance: float) -> bo
 
 def _histories(
     table: Table, options: Options
-) -> Iterator[tuple[np.ndarray, np.ndarray, str, bool]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, tuple[str, ...], str, bool]]:
     """Each way to number trees and censuses under which trees recur, once per census."""
     outcomes = (options.status, options.interval, *options.counts())
     names = [name for name in table.header if name and name not in outcomes]
@@ -103,25 +104,16 @@ def _histories(
     keys = [*((tag,) for tag in (*tags, *guesses)), tuple(tags)]
     if not times:
         return
-    place = [pd.Series(_numbered([table[name] for name in places]))] if places else []
+    place = [pd.Series(numbered([table[name] for name in places]))] if places else []
     for key in filter(None, dict.fromkeys(keys)):
-        tree = _numbered([*(table[name] for name in key), *place])
+        tree = numbered([*(table[name] for name in key), *place])
         repeats = len(tree) - tree.max() - 1
         for time in times if repeats >= len(tree) / 5 else ():
             census = in_order(table.labels(time)).cat.codes.to_numpy()
             clashes = pd.DataFrame({"tree": tree, "census": census}).duplicated().sum()
             if clashes <= repeats / 20:
-                yield tree, census, f"each {key[0]!r} recurs by {time!r}", key[0] in guesses
+                yield tree, census, key, time, key[0] in guesses
 
 
 def _has_years(cells: pd.Series) -> bool:
     return all(_YEAR.fullmatch(label(cell)) for cell in cells.iloc[:: 1 + len(cells) // 50])
-
-
-def _numbered(columns: list[pd.Series]) -> np.ndarray:
-    """The same number, from zero, for rows that are the same in all `columns`."""
-    numbers = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        numbers = pd.factorize(numbers * len(distinct) + codes)[0]
-    return numbers

@@ -32,9 +32,9 @@ def with_genus(table: Table, options: Options, known: Collection[str] = ()) -> T
         return table
     genus, chosen = _names(table, genus_column), pd.Series(True, index=table.cells.index)
     asked = [*known, options.species or ""]
-    for column, values in options.where:
-        if name := table.find(column):
-            chosen &= matches(table.labels(name), values, options.spellings)
+    for column, sign, values in options.conditions():
+        if sign in ("", "!=") and (name := table.find(column)):
+            chosen &= matches(table.labels(name), values, options.spellings) != bool(sign)
             asked += values
     for column in species_columns(table):
         epithet = _names(table, column)
@@ -75,7 +75,7 @@ def resolve_species(table: Table, options: Options) -> Options:
 def sole_species(table: Table, options: Options, modelled: Collection[str | None]) -> Options:
     """With no choice of species made, record the only one, or refuse to pool several unasked."""
     columns = species_columns(table)
-    chosen = {*modelled, *(column for column, _ in options.where)}
+    chosen = {*modelled, *(each.column for each in options.conditions() if not each.sign)}
     if options.species is not None or not columns or chosen.intersection(columns):
         return options
     species = _names(table, columns[0])

@@ -1,8 +1,9 @@
 """A table as the user wrote it: cells not yet interpreted, columns found by forgiving names."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 
 from tsuga import limits
 from tsuga.errors import InputError
+from tsuga.reading.account import Past
 from tsuga.reading.labels import fold, label, read_labels
 from tsuga.reading.numbers import marks_shown, parse_numbers
-from tsuga.wording import listing, nearest, refuse_cells
+from tsuga.wording import LINES_A_FILE, listing, nearest, refuse_cells
 
 TOP = 200  # rows searched for the header, and for the decimal mark
 
@@ -44,6 +46,11 @@ class Table:
     point_assumed: bool = True  # whether 1.234 is a decimal when nothing else shows it
     sheet: str | None = None
     na: tuple[str, ...] = ()
+    # A table that was made from others has these too. All are indexed by line, filtered or not.
+    files: Mapping[int, "Table"] = field(default_factory=dict)  # by the number in their line keys
+    homes: Mapping[str, pd.Series] = field(default_factory=dict)  # where joined cells came from
+    fates: pd.DataFrame | None = None  # of intervals: died, censuses spanned, reason if unusable
+    past: Past = field(default_factory=Past)
 
     @classmethod
     def from_cells(cls, name: str, header: Iterable[object], cells: pd.DataFrame) -> Self:
@@ -72,12 +79,43 @@ class Table:
         cells.isetitem(self.header.index(name), values.to_numpy())
         return replace(self, cells=cells)
 
+    def with_columns(self, columns: Mapping[str, object]) -> Self:
+        added = pd.DataFrame(dict(columns), index=self.cells.index)
+        cells = pd.concat([self.cells, added], axis=1, ignore_index=True)
+        return replace(self, header=(*self.header, *columns), cells=cells)
+
+    def cited(self, values: pd.Series) -> pd.Series:
+        """A column's values under the lines on which they are written, if a join brought them."""
+        home = self.homes.get(str(values.name))
+        return values if home is None else values.set_axis(pd.Index(home.loc[values.index]))
+
+    def by_file(self, names: Sequence[str]) -> Iterator[tuple["Table", np.ndarray]]:
+        """Some columns with one home, as a table per file, and the positions of its rows."""
+        if not self.files:
+            yield self, np.arange(len(self))
+            return
+        cells = pd.concat([self[name] for name in names], axis=1)
+        cells.index = self.cited(self[names[0]]).index
+        numbers = pd.Series(cells.index // LINES_A_FILE)
+        for number, at in numbers.groupby(numbers).indices.items():
+            file = self.files[int(str(number))]
+            yield replace(file, header=tuple(names), cells=cells.iloc[at]), np.asarray(at)
+
+    def unmatched(self, name: str) -> tuple[pd.Series, str] | None:
+        """The rows for which a join found no value of the column, and that reason."""
+        if (home := self.homes.get(name)) is None:
+            return None
+        file = self.files[home.iloc[0] // LINES_A_FILE]
+        where = file.name + (f", sheet {file.sheet}" if file.sheet else "")
+        return home.loc[self.cells.index] % LINES_A_FILE == 0, f"no match in {where}"
+
     def find(self, name: str | None) -> str | None:
         return None if name is None else find_name(name, self.header)
 
     def require(self, name: str, remedy: str) -> str:
         if (found := self.find(name)) is None:
-            names = [other for other in self.header if other]
+            joined = [self.files[n].header for n in list(self.files)[::-1][: len(self.past.joins)]]
+            names = [n for n in dict.fromkeys(chain(self.header, *joined)) if n]
             raise InputError(
                 f"{self.name} has no column {name!r}.{nearest(name, names)} "
                 f"Its columns are: {listing(names, 40)}. {remedy}"
@@ -98,7 +136,13 @@ class Table:
 
     def parse(self, name: str) -> tuple[pd.Series, pd.Series]:
         """The column's numbers, and its cells that are neither a number nor missing."""
-        return parse_numbers(self[name], self.codes(name), self.decimal, self._file_decimal)
+        if not self.files or not len(self):
+            return parse_numbers(self[name], self.codes(name), self.decimal, self._file_decimal)
+        values, others = np.empty(len(self)), []
+        for part, at in self.by_file([name]):  # each file has its own decimal mark
+            values[at], bad = part.parse(name)
+            others.append(bad[~bad.index.duplicated()])
+        return pd.Series(values, self.cells.index, name=name), pd.concat(others)
 
     def numbers(self, name: str, remedy: str = "") -> pd.Series:
         numbers, bad = self.parse(name)

@@ -17,7 +17,7 @@ from tsuga.data.read import split_survey
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError, TsugaError
 from tsuga.fit.jobs import Runner, running
-from tsuga.reading.files import Source
+from tsuga.reading.files import Sources
 from tsuga.record.record import Record
 from tsuga.record.request import Request, RunOptions
 from tsuga.report.verdict import headline_effects, judge
@@ -49,7 +49,7 @@ _COLUMNS = [
 
 
 def run_by(
-    source: Source,
+    source: Sources,
     by: str,
     out: str | PathLike[str],
     *,
@@ -67,7 +67,7 @@ def run_by(
 
     Parameters
     ----------
-    source : str, path or pandas.DataFrame
+    source : str, path or pandas.DataFrame, or a list of them
         The table, as for `read_survey`.
     by : str
         The column whose values each get a study.

@@ -21,6 +21,7 @@ from tsuga.record.record import Record
 from tsuga.spreadsheet import write_csv
 from tsuga.study import codec, format1, transaction
 from tsuga.study.saved_draws import read_fit, write_draws
+from tsuga.study.study_file import STUDY_FILE, study_text
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -80,7 +81,8 @@ def save(record: Record, folder: Path, report: bool, update: bool) -> Record:
                 "been kept. Repeat this analysis on it, or save the earlier run in another folder."
             )
         with transaction.replacing(folder, old["files"]) as staging:
-            _write(record, staging)
+            _write(record, staging, folder)
+            _write_study_file(record, staging, folder)
             if report:
                 from tsuga.report.drawings import write_report
 
@@ -143,10 +145,21 @@ def _with_saved_results(record: Record, folder: Path, manifest: dict[str, Any]) 
     )
 
 
-def _write(record: Record, folder: Path) -> None:
-    save_survey(record.survey, folder)
+def _write_study_file(record: Record, folder: Path, home: Path) -> None:
+    keywords = record.request.as_json()
+    programs = keywords["stan"]
+    for name, source in programs.items():
+        (folder / f"{name}.stan").write_text(source, encoding="utf-8")
+    keywords["stan"] = {name: f"{name}.stan" for name in programs}
+    keywords["models"] = [name for name in keywords["models"] if name not in programs]
+    keywords["pointwise"] = "stan" if keywords["pointwise"] else "numpy"
+    (folder / STUDY_FILE).write_text(study_text(record.survey, keywords, home), encoding="utf-8")
+
+
+def _write(record: Record, folder: Path, home: Path) -> None:
+    save_survey(record.survey, folder, home)
     for name in record.findings.names:
-        write_csv(record.findings.table(name), folder / f"{name}.csv")
+        write_csv(record.survey.locate(record.findings.table(name)), folder / f"{name}.csv")
     write_draws(list(record.fits.values()), folder)
     text, arrays = codec.encode(
         {

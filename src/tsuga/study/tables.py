@@ -13,7 +13,7 @@ class Tables:
     def _table(self, name: str) -> pd.DataFrame:
         if name not in self._record.findings.names:
             raise AttributeError(f"This study has no table {name!r} yet. Run its analysis first.")
-        return self._record.findings.table(name)
+        return self._record.survey.locate(self._record.findings.table(name))
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
