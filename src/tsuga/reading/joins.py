@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,7 @@ def join(
         other.name + (f", sheet {other.sheet}" if other.sheet else ""),
         ", ".join(a if a == b else f"{a} = {b}" for a, b in keys),
         tuple(names),
-        tuple(n for n in offered if n not in names and n not in (b for _, b in keys)),
+        tuple(n for n in offered if n not in names and n not in chain(*keys)),
         int((home == nowhere).sum()),
     )
     columns = {name: _looked_up(other[name], home) for name in names}

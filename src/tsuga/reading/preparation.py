@@ -57,7 +57,7 @@ def prepare(
         table, options = _timed(table, options)
         for at in range(early, len(joins)):
             table = joined_to(table, at)
-        refuse_absent_columns(table, wanted)
+        refuse_absent_columns(table, [name for name in wanted if not find_name(name, _MADE)])
     return table, options
 
 
