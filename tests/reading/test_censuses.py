@@ -79,7 +79,7 @@ def test_the_intervals_are_those_of_a_loop_over_trees(seed):
 
 def test_the_long_case_stops_and_then_gives_2_of_19():
     options = {"status": "status", "dead": "dead", "predictor": "none"}
-    with pytest.raises(InputError, match="id='tree_id'.*census='year'"):
+    with pytest.raises(InputError, match=r"id='tree_id'.*census='year'"):
         read_survey(CASES / "long_format.csv", **options)
     survey = read_survey(CASES / "long_format.csv", id="tree_id", census="year", **options)
     assert (survey.rows.died.sum(), len(survey.rows), survey.groups) == (2, 19, ("2005", "2010"))
@@ -182,7 +182,7 @@ def test_stops(table, options, message):
 def test_a_second_record_days_later_is_a_duplicate():
     table = long_table(*["AA", "AD"] * 20, censuses=("2000-05-01", "2005-05-01"))
     table.loc[len(table)] = ["t0", "2000-05-09", "A", 1]
-    with pytest.raises(InputError, match="twice in one census.*lines 2, 82"):
+    with pytest.raises(InputError, match=r"twice in one census.*lines 2, 82"):
         read_survey(table, **PLAIN)
     assert len(read_survey(table, allow="repeats", keep_outliers=True, **PLAIN).rows) == 41
 
@@ -190,7 +190,7 @@ def test_a_second_record_days_later_is_a_duplicate():
 def test_deaths_without_a_date_are_not_quietly_lost():
     table = long_table(*["AA", "AA", "AD"] * 20, "AD")
     table.loc[table.index[table["status"] == "D"][1:], "when"] = np.nan
-    with pytest.raises(InputError, match="20 of 21 deaths.*missing when"):
+    with pytest.raises(InputError, match=r"20 of 21 deaths.*missing when"):
         read_survey(table, **PLAIN)
 
 

@@ -60,6 +60,7 @@ def test_an_ambiguous_date_stops_until_its_order_is_given():
         (["2000-01-01", "spring"], ["2005-01-01"] * 2, r"not dates: line 3 \(spring\)"),
         (["2000-01-01", "2000"], ["2005-01-01", "2006-01-01"], r"not dates: line 3 \(2000\)"),
         ([2000, 2010], [2005, 2005], r"'b' is before 'a': line 3"),
+        (["2000-01", "2001-02"], ["2005-06"] * 2, "seasons or months"),
         ([1, 1], [2, 2], "needs dates or years"),
     ],
 )

@@ -44,7 +44,7 @@ def pair_censuses(table: Table, options: Options) -> Table:
             "every census, and check that --id names each tree alike in all of them."
         )
     # A death that cannot be dated is dropped as a death, so that the check for bias sees it.
-    died_undated = found.alive & ~paired & found.due & np.isin(tree, tree[dead & ~dated])
+    died_undated = found.alive & ~paired & np.isin(tree, tree[dead & ~dated])
     undated = living & ~dated
     only_undated = undated & (tree >= 0) & ~np.isin(tree, tree[found.alive])
     died_undated |= only_undated & np.isin(tree, tree[dead]) & ~_repeats(tree, undated)

@@ -10,7 +10,6 @@ from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, Filter, bias_of_dropping, dropped_table
 from tsuga.reading.after_death import refuse_times_to_death, refuse_values_of_the_dead
-from tsuga.reading.labels import settle_spellings
 from tsuga.reading.options import INTERVAL, UNITS_A_YEAR, Options
 from tsuga.reading.outcomes import first_reason, read_outcomes
 from tsuga.reading.outliers import refuse_outliers
@@ -102,16 +101,15 @@ def read_fields(table: Table, options: Options, labelled: Collection[str]) -> pd
     """The labels of the `labelled` columns, and any group, plot, interval and years."""
     fields = pd.DataFrame(index=table.cells.index)
     for column in dict.fromkeys(labelled):
-        labels = table.labels(table.require(column, "Check --formula."))
-        fields[LABELS + column] = settle_spellings(labels, options.spellings)
+        found = table.require(column, "Check --formula.")
+        fields[LABELS + column] = table.settled(found, options.spellings)
     for role, limit in (("group", limits.GROUPS), ("plot", limits.PLOTS)):
         if (name := getattr(options, role)) is not None:
-            labels = table.labels(name)
-            n_labels = len(labels.cat.categories)
+            n_labels = len(table.labels(name).cat.categories)
             limits.refuse_above(
                 limit, n_labels, f"{role}s in {name!r}", f"Choose another --{role}."
             )
-            fields[role] = settle_spellings(labels, options.spellings)
+            fields[role] = table.settled(name, options.spellings)
     if options.interval is not None and options.interval_unit is not None:
         interval = fields["interval"] = table.numbers(options.interval)
         # A difference of dates knows its own length, and is read in days.
@@ -138,9 +136,7 @@ def read_covariates(
     for variable, is_number in numeric.items():
         name = table.require(source_column(variable, table), "The survey has it as a predictor.")
         numbers = None if is_number is False else _numbers(table, name, certain=bool(is_number))
-        covariates[variable] = (
-            settle_spellings(table.labels(name), spellings) if numbers is None else numbers
-        )
+        covariates[variable] = table.settled(name, spellings) if numbers is None else numbers
     return covariates
 
 

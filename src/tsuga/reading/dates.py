@@ -97,6 +97,9 @@ def _kind_of_numbers(numbers: pd.Series, what: str) -> Kind:
 
 def _days(texts: pd.Series, order: str | None, what: str) -> np.ndarray:
     plain = _plain(texts)
+    halves = plain.str.extract(r"^(\d{4})-(\d\d)$").astype(float)
+    if ((halves[0] + 1) % 100 == halves[1]).all():
+        refuse_cells(texts, f"{what} could hold seasons or months", _REMEDY)
     orders = {
         name: _parse(plain, (*_CERTAIN, *(forms + _SHORT if order else _SHORT + forms)))
         for name, forms in _ORDERS.items()

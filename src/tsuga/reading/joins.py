@@ -34,8 +34,8 @@ def join(
     used = (theirs >= 0) & np.isin(theirs, own)
     if not used.any():
         shown = (
-            listing(t.labels(n).cat.categories, 3)
-            for t, n in zip((table, other), keys[0], strict=True)
+            listing(side.labels(name).cat.categories, 3) or "no values"
+            for side, name in zip((table, other), keys[0], strict=True)
         )
         raise InputError(
             f"No row of {table.name} has a match in {other.name}: {keys[0][0]!r} has "

@@ -25,9 +25,8 @@ _INVISIBLE = dict.fromkeys([*range(32), 127, 0x200B, 0xFEFF], " ")
 def label(value: object) -> str:
     """The value as written, less stray spaces and the `.0` that software adds to an integer."""
     text = str(value).strip().removesuffix(" 00:00:00")  # what software adds to a date
-    if text.isascii() and text.isalnum():  # most ids, of which there can be a million
-        return text
-    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    if not (text.isascii() and text.isprintable()) or " " in text:  # spares a million plain ids
+        text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     return text[:-2] if _WHOLE.fullmatch(text) else text
 
 

@@ -1,6 +1,7 @@
 """Tables that count trees more than once: pasted in twice, or with one row per census."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -75,9 +76,10 @@ def refuse_long_table(table: Table, dead: pd.Series, options: Options) -> None:
             sign = f"no tree is dead in its first row, as on {lines(sorted(line[~later]))}"
         else:
             continue
+        tag, when = shlex.quote(key[0]), shlex.quote(time)
         raise InputError(
             f"{table.name} seems to have one row per tree per census (each {key[0]!r} recurs by "
-            f"{time!r}): {sign}. Give `--id {key[0]}` and `--census {time}`, with any further "
+            f"{time!r}): {sign}. Give `--id {tag}` and `--census {when}`, with any further "
             "columns that identify a tree, and tsuga will make the intervals. If each row is "
             "already an interval that the tree began alive, give `--allow repeats`."
         )

@@ -12,7 +12,7 @@ import pandas as pd
 from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Past
-from tsuga.reading.labels import fold, label, read_labels
+from tsuga.reading.labels import fold, label, read_labels, settle_spellings
 from tsuga.reading.numbers import marks_shown, parse_numbers
 from tsuga.wording import LINES_A_FILE, listing, nearest, refuse_cells
 
@@ -129,6 +129,11 @@ class Table:
 
     def labels(self, name: str) -> pd.Series:
         return read_labels(self[name], self.codes(name))
+
+    def settled(self, name: str, spellings: str | None) -> pd.Series:
+        """The labels, once it is settled whether those spelt nearly alike are the same."""
+        labels = settle_spellings(self.cited(self.labels(name)), spellings)
+        return labels.set_axis(self.cells.index)
 
     def holds(self, name: str, values: Sequence[str]) -> bool:
         """Whether any cell is one of `values`, even if they are codes for a missing value."""

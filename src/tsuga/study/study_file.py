@@ -31,8 +31,9 @@ def study_text(survey: Survey, keywords: Mapping[str, Any], folder: Path) -> str
         if None in files[key]:
             text += _NO_FILE.format(key, " ".join(names.split()), key)
             del keys[key]
-    given = {key: _plain(value) for key, value in keys.items()}
-    return text + tomli_w.dumps({k: v for k, v in given.items() if v not in (None, [], {})})
+        elif not files[key]:
+            del keys[key]
+    return text + tomli_w.dumps({k: _plain(v) for k, v in keys.items() if v not in (None, {})})
 
 
 def _plain(value: Any) -> Any:
