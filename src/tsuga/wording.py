@@ -25,6 +25,22 @@ def listing(items: Collection[object], most: int = 6) -> str:
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
+def and_list(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def percent(share: float, places: int | None = None) -> str:
+    """With `places` decimals, or as many as it has."""
+    return f"{100 * share:.10g}%" if places is None else f"{share:.{places}%}"
+
+
+def apart(first: float, second: float, form: str, digits: int) -> tuple[str, str]:
+    """Two numbers with enough digits to differ."""
+    while form.format(first, digits) == form.format(second, digits) and digits < 6:
+        digits += 1
+    return form.format(first, digits), form.format(second, digits)
+
+
 def identifier(text: str, taken: Container[str]) -> str:
     """A name that files and xarray can hold, and that is not among those `taken`."""
     name = re.sub(r"\W+", "_", text).strip("_")[:60]
