@@ -33,6 +33,8 @@ draws = 200
 seed = 5
 no-report = true
 repair = false
+level = 0.8
+label = { rain = "Rain (mm)" }
 priors = { slope = "normal(0, 0.5)" }
 """
 
@@ -120,12 +122,10 @@ def test_a_run_saves_the_file_that_repeats_it(study_file, tmp_path):
     )
 
 
-def test_the_file_of_a_dataframe_asks_for_the_data(saved, study):
+def test_the_file_of_a_dataframe_asks_for_the_data(saved):
     text = (saved / "study.toml").read_text()
     assert "the DataFrame" in text
-    keys = tomllib.loads(text)
-    assert "data" not in keys
-    assert keys["models"] == list(study.fits)
+    assert "data" not in tomllib.loads(text)
 
 
 @pytest.mark.parametrize(("given", "flag"), [([], "--default-out"), (["OUT=x"], "--out")])

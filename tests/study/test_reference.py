@@ -41,7 +41,7 @@ def test_a_number_can_be_the_reference_of_a_category():
         ({"soil": ["clay", "peat"]}, "needs one of the levels"),
         ({"rain": 3}, "not a predictor with categories"),
         ({"block": 3}, "not a predictor with categories"),
-        ("peat", "takes a dict"),
+        ("peat", "takes COL=LEVEL"),
     ],
 )
 def test_a_reference_that_cannot_be_one_is_refused(reference, message):

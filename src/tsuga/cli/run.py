@@ -33,6 +33,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--link", choices=("logit", "cloglog"), default="logit", help="odds or hazard ratios")
     add("--priors", metavar="lecture|FILE", help="the lecture's wide priors, or a TOML file")
+    add("--level", metavar="X", type=float, default=0.9, help="of intervals (default: 0.9)")
+    add(
+        "--label",
+        metavar="COL=TEXT",
+        action="append",
+        help="a column's name and (unit). Repeatable",
+    )
     add("--seed", metavar="N", type=int, default=1, help="default: 1")
     add("--chains", metavar="N", type=int, default=4, help="default: 4")
     add("--draws", metavar="N", type=int, default=1000, help="kept per chain (default: 1000)")
@@ -56,6 +63,8 @@ def run_options(args: argparse.Namespace) -> "RunOptions":
         "family": args.family,
         "link": args.link,
         "priors": args.priors,
+        "level": args.level,
+        "label": args.label,
         "seed": args.seed,
         "chains": args.chains,
         "draws": args.draws,

@@ -311,9 +311,7 @@ class Survey:
             by = options.census or " and ".join(options.dates) or options.interval
             text.append(f"Intervals: {span} by {by}, so fitted rates are annual")
         elif options.census is not None:
-            text.append(
-                f"Intervals: {options.census} numbers the censuses, so rates are per census"
-            )
+            text.append(f"Intervals: numbered by {options.census}, so rates are per census")
         text += [f"Formula {each.name}: {each.text}" for each in self.structures]
         of_formulas = self.variables if self.structures else ()
         text.append(f"Predictors: {', '.join(options.predictor or of_formulas) or 'none'}")

@@ -35,9 +35,23 @@ def follow(tree: Ints, time: Floats, living: Bools, dead: Bools, place: Ints) ->
     step = np.flatnonzero((np.diff(tree) == 0) & (np.diff(time) > 0))
     end[start] = stop
     censuses[start] = _spans(census[start], census[stop], census[step], census[step + 1])
-    visit = pd.factorize(place * len(tree) + census)[0]
+    visit = pd.factorize(place * len(tree) + census[_nearby(time, step)])[0]
     due, later = np.isin(visit, visit[step]), np.isin(visit, visit[step + 1])
     return Histories(alive, end, censuses, due, living & (so_far == 1) & later)
+
+
+def _nearby(time: Floats, step: Ints) -> Ints:
+    """Each record's stand-in: itself, or one of nearly its date from a tree that was seen twice.
+
+    A crew may spend a whole day on recruits alone, which no tree then links to another census.
+    """
+    if not len(step):
+        return np.arange(len(time))
+    linked = np.concatenate([step, step + 1])
+    times, first = np.unique(time[linked], return_index=True)
+    reach = np.median(time[step + 1] - time[step]) / 10
+    near = pd.Index(times).get_indexer(pd.Index(time), method="nearest", tolerance=reach)
+    return np.where(near < 0, np.arange(len(time)), linked[first[near]])
 
 
 def _spans(start: Ints, stop: Ints, earlier: Ints, later: Ints) -> Ints:

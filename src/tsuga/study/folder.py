@@ -151,7 +151,7 @@ def _write_study_file(record: Record, folder: Path, home: Path) -> None:
     for name, source in programs.items():
         (folder / f"{name}.stan").write_text(source, encoding="utf-8")
     keywords["stan"] = {name: f"{name}.stan" for name in programs}
-    keywords["models"] = [name for name in keywords["models"] if name not in programs]
+    keywords |= {"models": record.request.presets, "family": record.request.families}
     keywords["pointwise"] = "stan" if keywords["pointwise"] else "numpy"
     (folder / STUDY_FILE).write_text(study_text(record.survey, keywords, home), encoding="utf-8")
 
