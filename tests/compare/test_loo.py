@@ -8,22 +8,27 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 import tsuga
-from tsuga.compare import loo
+from tsuga.compare import loo, small_levels
 from tsuga.compare.comparison import compare
 from tsuga.fit.problem import Problem, Sampler
 from tsuga.fit.sampling import fit_all
 from tsuga.study.scoring import psis_loo
 
+OUTLIERS = pd.DataFrame(
+    {
+        "year": [1] * 6 + [2] + [3] * 3,
+        "n": [10] * 5 + [40, 25, 30, 30, 400],
+        "died": [1, 0, 2, 1, 1, 25, 9, 1, 2, 300],
+    }
+)
 
-def test_repair_matches_integration_for_outliers_and_a_lone_row():
+
+@pytest.mark.parametrize("method", ["integral", "refit"])
+def test_repair_matches_integration_for_outliers_and_a_lone_row(method, monkeypatch):
     """With intercepts alone, exact leave-one-out is a one-dimensional integral."""
-    table = pd.DataFrame(
-        {
-            "year": [1] * 6 + [2] + [3] * 3,
-            "n": [10] * 5 + [40, 25, 30, 30, 400],
-            "died": [1, 0, 2, 1, 1, 25, 9, 1, 2, 300],
-        }
-    )
+    if method == "refit":
+        monkeypatch.setattr(small_levels, "MOST_ROWS", 0)
+    table = OUTLIERS
     study = tsuga.run(
         tsuga.read_survey(table, predictor="none", keep_outliers=True),
         models="unpooled",
@@ -37,12 +42,24 @@ def test_repair_matches_integration_for_outliers_and_a_lone_row():
         joint = stats.norm.logpdf(a, 0, 2.5) + loglik[table["year"] == year].sum(axis=0)
         exact.append(logsumexp(joint) - logsumexp(joint - loglik[i]))
     pointwise = study.pointwise
-    assert (pointwise["method"].iloc[[5, 6, 9]] == "refit").all()
+    assert (pointwise["method"].iloc[[5, 6, 9]] == method).all()
     # PSIS's own estimate of its error runs low by up to a half.
     error = pointwise["mcse"] * np.where(pointwise["method"] == "psis", 2, 1)
+    error[pointwise["method"] == "integral"] = 1e-3  # here there is only the quadrature's
     assert (np.abs(pointwise["elpd_loo"] - exact) < 4.5 * error).all()
-    assert error[pointwise["method"] == "refit"].max() < 0.15
+    assert error[pointwise["method"] == method].max() < 0.15
     assert study.comparison[["n_high_k", "n_repaired"]].nunique(axis=1).item() == 1
+
+
+def test_a_row_repaired_by_integration_is_also_predicted_without_itself():
+    survey = tsuga.read_survey(OUTLIERS, predictor="none", keep_outliers=True)
+    study = tsuga.run(survey, models="unpooled", progress=False)
+    p, others = expit(np.linspace(-15, 15, 3001)), OUTLIERS[:5]
+    mass = stats.norm.pdf(np.linspace(-15, 15, 3001), 0, 2.5)
+    mass *= stats.binom.pmf(others[["died"]], others[["n"]], p).prod(axis=0)
+    # A fifth of the 500 prior draws count, and the posterior's sd is 0.4 of its mean.
+    expected = pytest.approx(40 * np.average(p, weights=mass), rel=4.5 * 0.4 / np.sqrt(100))
+    assert study.residuals["expected"][5] == expected
 
 
 def test_repaired_loo_matches_refits_of_every_cbpp_row(cbpp, runner, logits, mcse, scipy_loglik):
@@ -69,12 +86,12 @@ def test_no_high_k_enters_a_default_comparison(study):
     pointwise = study.pointwise
     high = pointwise["pareto_k"] > 1 - 1 / np.log10(2000)
     assert high.any()
-    assert set(pointwise.loc[high, "method"]) == {"refit"}
+    assert set(pointwise.loc[high, "method"]) <= {"integral", "refit"}
     assert set(pointwise.loc[pointwise["pareto_k"] < 0.4, "method"]) == {"psis"}
 
 
 def test_too_many_high_k_switch_every_model_to_the_same_folds(survey, study, monkeypatch):
-    monkeypatch.setattr(loo, "MOST_REFITS", 0)
+    monkeypatch.setattr(loo, "MOST_REFITS", -1)
     folded = tsuga.run(survey, models="unpooled,pooled_bb", draws=500, progress=False)
     assert set(folded.pointwise["method"]) == {"kfold"}
     assert "10-fold" in folded.summary()
@@ -86,10 +103,11 @@ def test_too_many_high_k_switch_every_model_to_the_same_folds(survey, study, mon
     assert folded.calibration.set_index("model").loc["pooled_bb", "pit_p"] > 0.01
 
 
-def test_without_repair_the_warning_names_rows_remedy_and_cost(survey):
+def test_without_repair_the_warning_names_rows_remedy_and_cost():
+    survey = tsuga.read_survey(OUTLIERS, predictor="none", keep_outliers=True)
     plain = tsuga.run(survey, models="unpooled", draws=500, repair=False, progress=False)
     line = plain.pointwise.nlargest(1, "pareto_k")["line"].item()
-    (warning,) = plain.verdict.warnings
+    warning = plain.verdict.warnings[-1]
     assert all(part in warning for part in (str(line), "--no-repair", "one refit each"))
 
 

@@ -14,7 +14,7 @@ MEMBERS = {
     f"{kind.__name__}.{name}": member
     for kind in CLASSES
     for name, member in inspect.getmembers(kind)
-    if not name.startswith("_")
+    if not name.startswith("_") and name not in getattr(kind, "__dataclass_fields__", ())
 }
 FUNCTIONS = {name: getattr(tsuga, name) for name in tsuga.__all__} | MEMBERS
 FUNCTIONS = {name: item for name, item in FUNCTIONS.items() if inspect.isfunction(item)}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tsuga.cli.data_options import add_data, add_data_options, data_options
 from tsuga.cli.shared import add_worker_options, show_before_saving, workers
-from tsuga.cli.study_file import with_study_file, without_defaults
+from tsuga.cli.study_file import add_without_defaults, with_study_file
 from tsuga.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,8 +14,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_options(parser)
-    without_defaults(parser)
+    add_without_defaults(parser, add_options)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

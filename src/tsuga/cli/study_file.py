@@ -17,6 +17,27 @@ from tsuga.wording import nearest
 AddArguments = Callable[[argparse.ArgumentParser], None]
 
 
+class _Declared(argparse.ArgumentParser):
+    """Notes a command's options, which argparse has no public way to list."""
+
+    def __init__(self, add_arguments: AddArguments) -> None:
+        super().__init__(add_help=False)
+        self.options: dict[str, argparse.Action] = {}
+        self.lists: set[str] = set()  # those that take several values
+        add_arguments(self)
+
+    def add_argument(self, *names: Any, **settings: Any) -> argparse.Action:
+        action = super().add_argument(*names, **settings)
+        self.options[action.dest] = action
+        if settings.get("action") == "append" or action.nargs == "+":
+            self.lists.add(action.dest)
+        return action
+
+    def add_argument_group(self, *names: Any, **settings: Any) -> Any:
+        # argparse makes its own first groups before there are any options to note.
+        return self if hasattr(self, "options") else super().add_argument_group(*names, **settings)
+
+
 def is_study_file(name: str) -> bool:
     return name.lower().endswith(".toml")
 
@@ -26,8 +47,7 @@ def with_study_file(given: argparse.Namespace, add_arguments: AddArguments) -> a
 
     An option that was not typed must be None in `given`.
     """
-    parser = argparse.ArgumentParser(add_help=False)
-    add_arguments(parser)
+    parser = _Declared(add_arguments)
     flags = {name: value for name, value in vars(given).items() if value is not None}
     keys: dict[str, Any] = {}
     if is_study_file(given.data[0]):
@@ -40,13 +60,14 @@ def with_study_file(given: argparse.Namespace, add_arguments: AddArguments) -> a
             )
         if "where" in keys and "where" in flags:
             flags["where"] = _both_conditions(keys["where"], flags["where"])
-    defaults = {action.dest: action.default for action in parser._actions}
+    defaults = {name: action.default for name, action in parser.options.items()}
     return argparse.Namespace(**vars(given) | defaults | keys | flags)
 
 
-def without_defaults(parser: argparse.ArgumentParser) -> None:
+def add_without_defaults(parser: argparse.ArgumentParser, add_arguments: AddArguments) -> None:
     """Leave each option None unless it is typed, so that only then it overrides a study file."""
-    parser.set_defaults(**dict.fromkeys(a.dest for a in parser._actions if a.dest != "help"))
+    add_arguments(parser)
+    parser.set_defaults(**dict.fromkeys(_Declared(add_arguments).options))
 
 
 def _both_conditions(*both: Any) -> dict[str, Any]:
@@ -61,7 +82,7 @@ def _both_conditions(*both: Any) -> dict[str, Any]:
     return {key: old[key] for key in kept} | dict(new)
 
 
-def _read(path: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:
+def _read(path: Path, parser: _Declared) -> dict[str, Any]:
     """The file's values as the parser would have left them."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -70,7 +91,7 @@ def _read(path: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:
             f"Cannot read the study file {path}: {error}. It must be UTF-8 text with lines such as "
             'group = "site". Put a Windows path in single quotes.'
         ) from error
-    actions = {a.dest: a for a in parser._actions if a.help != argparse.SUPPRESS}
+    actions = {name: a for name, a in parser.options.items() if a.help != argparse.SUPPRESS}
     # As in Python, `no-repair = true` may be written `repair = false`.
     opposites = {name.removeprefix("no_"): name for name in actions if name.startswith("no_")}
     values: dict[str, Any] = {}
@@ -84,14 +105,14 @@ def _read(path: Path, parser: argparse.ArgumentParser) -> dict[str, Any]:
         if name in values:
             raise InputError(f"{path.name} gives {key!r} twice, in different spellings.")
         try:
-            values[name] = _value(actions[name], value, path.parent)
+            values[name] = _value(actions[name], name in parser.lists, value, path.parent)
         except ValueError as error:
             raise InputError(f"In {path.name}, {key} must be {error}, not {value!r}.") from None
         values[name] = not values[name] if word in opposites else values[name]
     return values
 
 
-def _value(action: argparse.Action, value: Any, folder: Path) -> Any:
+def _value(action: argparse.Action, is_list: bool, value: Any, folder: Path) -> Any:
     """Raise a ValueError that says what the value must be."""
     name, form = action.dest, str(action.metavar)
     if action.nargs == 0:
@@ -112,7 +133,7 @@ def _value(action: argparse.Action, value: Any, folder: Path) -> Any:
     texts = [_placed(str(item), form, folder) for item in _listed(value)]
     if kind is not None:
         return texts[0] if kind == "one" and len(texts) == 1 else texts
-    if action.nargs == "+" or isinstance(action, argparse._AppendAction):
+    if is_list:
         return [_converted(action, text) for text in texts]
     if len(texts) != 1 and "," not in form:
         raise ValueError("one value")

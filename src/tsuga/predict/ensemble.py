@@ -134,7 +134,7 @@ def expected_draws(stack: Ensemble[Fit], rows: Rows) -> Floats:
 def with_probabilities(stack: Ensemble[Fit], rows: Rows) -> tuple[Prediction, ...]:
     """Deaths, and a tree's chance of dying in its interval and, given intervals, per year."""
     spans = {"probability": rows}
-    if rows.years is not None:
+    if rows.annual:
         spans["annual_rate"] = replace(rows, years=None)
     parts = []
     for block in blocks(len(rows), stack.fits[0].n_draws):

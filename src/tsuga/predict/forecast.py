@@ -18,8 +18,8 @@ def forecast_table(new: NewRows, found: Sequence[Prediction], names: Sequence[st
     frame = frame.take(np.lexsort([frame["line"].to_numpy(), rank])).reset_index(drop=True)
     at = np.searchsorted(rows.line, frame["line"])
     frame["group"] = pd.Index(new.groups)[rows.group.codes[at]]
-    if rows.years is not None:
-        frame["years"] = rows.years[at]
+    if rows.annual:
+        frame["years"] = rows.exposure[at]
     unseen, notes = rows.group.unseen[at], np.full(len(frame), "", dtype=object)
     notes[unseen] = "weighted by leave-one-group-out"
     if left_out := [name for name in names if name not in set(frame.loc[unseen, "model"])]:

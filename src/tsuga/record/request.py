@@ -68,7 +68,7 @@ class Request:
         if options.get("pointwise", "numpy") not in ("numpy", "stan"):
             raise InputError("--pointwise must be numpy or stan.")
         rows, link = survey.rows, choose_link(options.get("link", "logit"))
-        priors = choose_priors(options.get("priors"), annual=rows.years is not None)
+        priors = choose_priors(options.get("priors"), annual=rows.annual)
         own = [_own(*item, priors, rows) for item in (options.get("stan") or {}).items()]
         models: tuple[Model | OwnProgram, ...]
         named, family = options.get("models"), options.get("family") or None
@@ -101,9 +101,12 @@ class Request:
             model.structure for model in self.models if isinstance(model, Model) and model.text
         }
         found = choose_models(survey, (), family or self.families, self.priors, self.link)
-        request = replace(
-            self, models=(*self.models, *(m for m in found if m.structure not in known))
-        )
+        new = [model for model in found if model.structure not in known]
+        request = replace(self, models=(*self.models, *new))
+        if self.presets is None and not known:  # beside a formula, presets must be named
+            request = replace(
+                request, presets=tuple(m.name for m in self.models if isinstance(m, Model))
+            )
         require_distinct([model.name for model in request.models])
         request.require_feasible(survey.rows)
         return request

@@ -65,7 +65,7 @@ class Context:
             unit=unit,
             scoring=scoring,
             integration=integration if own else "",
-            annual=survey.rows.years is not None,
+            annual=survey.rows.annual,
             single_trees=survey.rows.single_trees,
             families={name: fit.family for name, fit in record.fits.items()},
             structures={fit.name: fit.model.structure for fit in record.built_in},

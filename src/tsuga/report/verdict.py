@@ -140,9 +140,11 @@ def _warnings(record: Record, context: Context) -> list[str]:
         if line.warning
     ]
 
+    files = record.survey.account.files
+
     def units(which: Callable[[UnitScores], Bools]) -> tuple[str, str]:
         found = {own.model: own.line[which(own)].tolist() for own in record.findings.pointwise}
-        places = "; ".join(f"{model}: {lines(own)}" for model, own in found.items() if own)
+        places = "; ".join(f"{model}: {lines(own, files)}" for model, own in found.items() if own)
         return count(sum(map(len, found.values())), f"{context.unit} score"), places
 
     number, places = units(lambda s: (s.method == "psis") & ~(s.pareto_k <= context.k_threshold))

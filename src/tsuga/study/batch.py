@@ -153,6 +153,7 @@ def _study(runner: Runner, survey: Survey, request: Request, folder: Path, repor
     # Rows of other values may have come or gone. That matters only if it moved this one's lines.
     in_place = np.array_equal(old.survey.rows.line, survey.rows.line)
     in_place &= old.survey.account.dropped.equals(survey.account.dropped)
+    in_place &= old.survey.paths == survey.paths
     has_report = (folder / folders.REPORT).exists()
     if not in_place or (report and not has_report):
         folders.save(record, folder, report or has_report, update=True)

@@ -48,7 +48,11 @@ def migrate(folder: Path, manifest: Mapping[str, Any]) -> Record:
     known: dict[str, Model | OwnProgram] = {**presets(priors, survey.rows), **own}
     sampler = Sampler(*(manifest[key] for key in ("seed", "chains", "draws", "pointwise")))
     request = Request(
-        tuple(known[n] for n in manifest["models"]), priors, sampler, manifest["repair"]
+        tuple(known[n] for n in manifest["models"]),
+        priors,
+        sampler,
+        manifest["repair"],
+        presets=tuple(name for name in manifest["models"] if name not in own),
     )
     fits = {
         model.name: _fit(folder, model, survey.rows, sampler, manifest["fits"][model.name])

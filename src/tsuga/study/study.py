@@ -281,8 +281,8 @@ class Study(Tables):
         Examples
         --------
         >>> new = pd.DataFrame({"year": 1998, "tot_annual_pp": [900, 1300]})
-        >>> dry, wet = study.expected_draws(new).to_numpy().T
-        >>> low, high = np.quantile(wet / dry, [0.05, 0.95])
+        >>> draws = study.expected_draws(new)
+        >>> low, high = (draws[3] / draws[2]).quantile([0.05, 0.95])
         """
         fits, rows = self._record.chosen(models, "predict new rows"), self.survey.rows
         if new is not None:
