@@ -14,7 +14,9 @@ table = pd.read_csv(sys.argv[1])
 x = " + ".join(table.filter(regex=r"^x\d+$"))
 table = table.astype(dict.fromkeys(table.filter(regex="^(group|plot|by_)"), str))
 FOUR = [x, f"0 + group + {x}", f"{x} + (1 | group)", f"{x} + ({x} | group)"]
-formulas, family, link = (sys.argv[2:3], *sys.argv[3:]) if sys.argv[2:] else (FOUR, "binomial", "logit")
+formulas, family, link = (
+    (sys.argv[2:3], *sys.argv[3:]) if sys.argv[2:] else (FOUR, "binomial", "logit")
+)
 loos, ess, rhat, divergences = {}, [], [], 0
 for formula in formulas:
     outcome = "died" if family == "bernoulli" else "p(died, trials)"

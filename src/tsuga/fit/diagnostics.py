@@ -1,4 +1,4 @@
-"""Whether a fit's draws can be trusted: R-hat and ESS from ArviZ, and the sampler's own signs."""
+"""Whether a fit's draws can be trusted: R-hat, effective sample sizes, and the sampler's own signs."""
 
 import threading
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tsuga.arrays import Floats
-from tsuga.model.draws import Draws
+from tsuga.model.draws import Draws, blocks
+from tsuga.stats.convergence import convergence
 
 RHAT_LIMIT, _ROUGH_RHAT = 1.01, 1.05
 EBFMI_LIMIT = 0.2  # Betancourt's (2016) sign that the sampler cannot reach the tails
@@ -61,27 +62,16 @@ def least_ebfmi(energy: Floats) -> float:
         return float(np.min(np.mean(np.diff(energy) ** 2, axis=1) / energy.var(axis=1)))
 
 
-def _halves(chain: Floats) -> Floats:
-    half = chain.shape[-1] // 2
-    return chain[..., : 2 * half].reshape(-1, 2, half)
-
-
 def diagnose(draws: Draws, chains: int) -> dict[str, Floats]:
     """Each parameter's MEASURES, on a last axis. A constant has none."""
-    array_stats, result = arviz(), {}
+    result = {}
     for name, values in draws.items():
-        varies = np.ptp(values, axis=-1) != 0
-        result[name] = np.full((*values.shape[:-1], len(MEASURES)), np.nan)
-        if varies.any():
-            by_chain = values[varies].reshape(-1, chains, values.shape[-1] // chains)
-            # R-hat needs two chains; the halves of a single one still show drift.
-            pairs = by_chain if chains > 1 else _halves(by_chain)
-            measures = [
-                array_stats.rhat(pairs),
-                array_stats.ess(by_chain, method="bulk"),
-                array_stats.ess(by_chain, method="tail", prob=(0.05, 0.95)),
-            ]
-            result[name][varies] = np.stack(measures, axis=-1)
+        flat = values.reshape(-1, chains, values.shape[-1] // chains)
+        measures = np.full((len(flat), len(MEASURES)), np.nan)
+        varying = np.flatnonzero(np.ptp(flat, axis=(1, 2)) != 0)
+        for block in blocks(len(varying), values.shape[-1]):
+            measures[varying[block]] = convergence(flat[varying[block]])
+        result[name] = measures.reshape(*values.shape[:-1], len(MEASURES))
     return result
 
 

@@ -39,6 +39,7 @@ class Launch:
     inits: Sequence[dict[str, Any] | None]  # per chain
     inv_metric: Floats | None = None
     scored: str | None = None
+    scratch: tuple[str, ...] = ()  # output that is not needed, and would only fill memory
 
 
 def program_for(problem: Problem) -> Program:
@@ -72,7 +73,7 @@ def launch(problem: Problem) -> Launch:
         inits, inv_metric = general_start(laplace, sampler.chains, rng)
         read = partial(general_draws, model, rows.take(slice(0)), laplace.layout.spans)
     values |= {"weight": nodes.weight, "pointwise": int(sampler.pointwise)}
-    return Launch(program_for(problem), _json(values), nodes, read, inits, inv_metric)
+    return Launch(program_for(problem), _json(values), nodes, read, inits, inv_metric, None, ("z",))
 
 
 def lecture_data(rows: Rows, priors: Priors) -> dict[str, Any]:

@@ -159,19 +159,23 @@ def _chains(attempt: _Attempt, owner: str) -> list[Callable[[], Draws]]:
         scored=start.scored,
     )
     blame = InputError if isinstance(problem.model, OwnProgram) else EngineError
+    run = partial(_run, owner, tuning.thin, start.scratch, blame)
     return [
-        partial(_run, replace(first, number=k, inits=start.inits[k]), owner, tuning.thin, blame)
+        partial(run, replace(first, number=k, inits=start.inits[k]))
         for k in range(problem.sampler.chains)
     ]
 
 
-def _run(chain: Chain, owner: str, thin: int, blame: type[Exception]) -> Draws:
+def _run(
+    owner: str, thin: int, scratch: Sequence[str], blame: type[Exception], chain: Chain
+) -> Draws:
     """Thinning is done here and not by Stan, which would hide the other transitions' faults."""
     try:
         output = run_chain(chain, owner)
     except ProgramError as error:
         raise blame(error.for_shell) from error
-    whole = {f"every {name}": output[name] for name in SAMPLE_STATS.values()}
+    whole = {f"every {name}": output[name].copy() for name in SAMPLE_STATS.values()}
+    output = {name: values for name, values in output.items() if name not in scratch}
     return select(output, slice(thin - 1, None, thin)) | whole
 
 

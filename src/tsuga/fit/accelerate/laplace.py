@@ -92,7 +92,9 @@ def approximate(model: Model, rows: Rows, flat: bool = False) -> Laplace:
         if abs(loglik - before) < (1e-6 if flat else 0.05) and iteration > 1:
             break
         next_scales = _update_scales(tiers, mode)
-        spread = np.sqrt(layout.design.power(2) @ (tiers.variances() * layout.in_pooled_tier))
+        spread = np.sqrt(
+            layout.design.power(2) @ (layout.in_pooled_tier / (tiers.info + precision))
+        )
     total = loglik + float(log_choose(rows).sum())
     partials = _partials(tiers, mode, log_scales[:, 0])
     family = _family_normal(model, rows, eta, free, layout.design, solve)

@@ -18,6 +18,7 @@ from tsuga.model import correlation
 from tsuga.model.terms import Block
 
 _MOST_DENSE = 40  # coefficients of factors; Stan factorises their matrix at every gradient
+_DRAWS = 100
 
 
 class Pair(NamedTuple):
@@ -137,9 +138,14 @@ class Tiers:
         return np.asarray(self.dense_info + np.diag(self.precision[: self.layout.dense]))
 
     def variances(self) -> Floats:
-        """Marginal for the dense coefficients, and for a tier given those before it."""
-        variances = 1 / (self.info + self.precision)
-        variances[: self.layout.dense] = np.diag(np.linalg.inv(self.dense_precision))
+        """Of each coefficient. What a tier inherits from those before it is found by simulation."""
+        variances, dense = 1 / (self.info + self.precision), self.layout.dense
+        if self.couplings:
+            z = np.random.default_rng(0).normal(size=(self.layout.size, _DRAWS))
+            variances += np.mean(
+                (self.deviations(z) - np.sqrt(variances)[:, None] * z) ** 2, axis=1
+            )
+        variances[:dense] = np.diag(np.linalg.inv(self.dense_precision))
         return variances
 
     def deviations(self, z: Floats) -> Floats:
