@@ -1,4 +1,4 @@
-"""Whether a fit's draws can be trusted: R-hat, effective sample sizes, and the sampler's own signs."""
+"""Whether a fit's draws can be trusted: R-hat, ESS and the sampler's own signs."""
 
 import threading
 from dataclasses import dataclass

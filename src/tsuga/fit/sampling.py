@@ -39,8 +39,6 @@ class Tuning:
 APPROXIMATION_LIMIT = 0.01  # nats, at any kept draw
 # The normal approximation gives the first attempt its metric, so a short warm-up is enough.
 TUNINGS = (Tuning(100, 0.85, 1, adapt_metric=False), Tuning(1000, 0.96, 2), Tuning(1500, 0.995, 4))
-# Among many parameters one R-hat is often too high by chance. Longer chains mend that.
-_LONGER = replace(TUNINGS[0], thin=2)
 _WARMUP_UNAIDED = 1000
 _BATCH_VALUES = 20_000_000  # that the refits under way may hold, in draws and rows
 
@@ -51,6 +49,7 @@ class _Attempt:
     launch: Launch
     number: int  # from 1
     planned: Tuning = TUNINGS[0]
+    earlier: Sequence[Draws] = ()  # chains that this attempt's are to lengthen
 
     @property
     def tuning(self) -> Tuning:
@@ -79,7 +78,8 @@ def fit_all(
         )
         checks = [partial(_assemble, *pair) for pair in zip(waiting.values(), chains, strict=True)]
         fits |= zip(waiting, runner.run(f"{stage}: checking", checks), strict=True)
-        again = {k: _next(waiting[k], fits[k], attempts) for k in waiting}
+        pairs = zip(waiting, chains, strict=True)
+        again = {k: _next(waiting[k], own, fits[k], attempts) for k, own in pairs}
         waiting = {k: attempt for k, attempt in again.items() if attempt}
         doing = f"retrying {', '.join(dict.fromkeys(fits[k].name for k in waiting))}"
     return [fits[k] for k in range(len(problems))]
@@ -126,11 +126,13 @@ def _prepare(problem: Problem) -> _Attempt:
     return _Attempt(problem, launch(problem), 1)
 
 
-def _next(attempt: _Attempt, fit: Posterior, most: int | None) -> _Attempt | None:
+def _next(
+    attempt: _Attempt, chains: Sequence[Draws], fit: Posterior, most: int | None
+) -> _Attempt | None:
     problem, signs = attempt.problem, fit.convergence
     if not fit.history.approximation_error <= APPROXIMATION_LIMIT:
         exact = replace(problem, sampler=replace(problem.sampler, exact=True))
-        return replace(attempt, problem=exact, launch=launch(exact))
+        return replace(attempt, problem=exact, launch=launch(exact), earlier=())
     stricter = [tuning for tuning in TUNINGS if tuning.warmup > attempt.planned.warmup]
     if not (fit.problems and stricter) or attempt.number == most:
         return None
@@ -140,8 +142,17 @@ def _next(attempt: _Attempt, fit: Posterior, most: int | None) -> _Attempt | Non
         ess_bulk_min=2 * signs.ess_bulk_min,
         ess_tail_min=2 * signs.ess_tail_min,
     )
-    nearly = attempt.planned == TUNINGS[0] and not replace(fit, convergence=doubled).problems
-    return replace(attempt, number=attempt.number + 1, planned=_LONGER if nearly else stricter[0])
+    attempt, first = replace(attempt, number=attempt.number + 1, earlier=()), attempt.number == 1
+    # Among many parameters one R-hat is often a little high by chance. As many draws again mend it.
+    if first and not replace(fit, convergence=doubled).problems:
+        return replace(attempt, earlier=chains)
+    return replace(attempt, planned=stricter[0])
+
+
+def _lengthened(first: Draws, second: Draws) -> Draws:
+    """Every other draw of two runs of a chain, and every transition of both."""
+    both = {name: np.concatenate([first[name], second[name]], axis=-1) for name in first}
+    return {name: v if name.startswith("every ") else v[..., ::2] for name, v in both.items()}
 
 
 def _chains(attempt: _Attempt, owner: str) -> list[Callable[[], Draws]]:
@@ -182,6 +193,7 @@ def _run(
 def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
     problem, nodes = attempt.problem, attempt.launch.nodes
     model, rows = problem.model, problem.scored or problem.rows
+    chains = list(map(_lengthened, attempt.earlier, chains)) or chains
     output = {name: np.concatenate([c[name] for c in chains], axis=-1) for name in chains[0]}
     every = {name: output.pop(f"every {name}") for name in SAMPLE_STATS.values()}
     emitted = None

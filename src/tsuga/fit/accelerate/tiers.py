@@ -18,6 +18,7 @@ from tsuga.model import correlation
 from tsuga.model.terms import Block
 
 _MOST_DENSE = 40  # coefficients of factors; Stan factorises their matrix at every gradient
+_MOST_EXACT = 100_000  # entries of a tier's matrices
 _DRAWS = 100
 
 
@@ -123,13 +124,19 @@ class Tiers:
             before = slice(tier.start)
             own, coupling = information[tier, tier], information[tier, before]
             info[tier] = own.diagonal().clip(0)
-            slopes = sparse.diags_array(1 / (info[tier] + precision[tier])) @ coupling
-            # The Schur complement, plus a term that keeps it positive when `own` is not diagonal.
-            crossed = own - sparse.diags_array(own.diagonal())
+            diagonal = info[tier] + precision[tier]
+            whole = own + sparse.diags_array(diagonal - own.diagonal())
+            slopes = sparse.csr_array(sparse.diags_array(1 / diagonal) @ coupling)
+            # Crossed factors tie a tier's levels together. If it is small, it can follow exactly.
+            if whole.count_nonzero() > len(diagonal) and len(diagonal) * tier.stop <= _MOST_EXACT:
+                slopes = sparse.csr_array(np.linalg.solve(whole.toarray(), coupling.toarray()))
+            # With exact slopes this is the Schur complement, and with others it stays positive.
             information = sparse.csr_array(
-                information[before, before] + slopes.T @ (crossed @ slopes - coupling)
+                information[before, before]
+                + slopes.T @ (whole @ slopes - coupling)
+                - coupling.T @ slopes
             )
-            couplings.append(coupling)
+            couplings.append(sparse.csr_array(sparse.diags_array(diagonal) @ slopes))
         dense = information.toarray()
         return cls(layout, precision, (dense + dense.T) / 2, info, tuple(reversed(couplings)))
 
