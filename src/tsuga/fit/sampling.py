@@ -22,6 +22,7 @@ from tsuga.fit.programs import Launch, launch, program_for
 from tsuga.model.draws import Draws, select
 from tsuga.model.model import Model
 from tsuga.seeds import derive
+from tsuga.wording import lines
 
 T = TypeVar("T")
 
@@ -247,13 +248,13 @@ def _emitted(name: str, output: Draws, rows: Rows) -> Emitted:
             form = "one value for each of the N rows" if shape else "one number"
             raise InputError(f"{name} must emit `{key}`, {form}, in generated quantities.")
     if (bad := ~np.isfinite(output["loglik"]).all(axis=1)).any():
-        raise InputError(f"{name}: `loglik` is not finite at line {rows.line[bad][0]}.")
+        raise InputError(f"{name}: `loglik` is not finite at {lines(rows.line[bad][:1])}.")
     if not np.allclose(-2 * output["loglik"].sum(axis=0), output["deviance"], 1e-8, 1e-3):
         raise InputError(f"{name}: `deviance` must equal -2 * sum(loglik).")
     died = output["ppd_died"]
     if (bad := ((died < 0) | (died > rows.trials[:, None]) | (died % 1 != 0)).any(axis=1)).any():
         raise InputError(
             f"{name}: `ppd_died` must count deaths among the row's own `trials`, "
-            f"and does not at line {rows.line[bad][0]}."
+            f"and does not at {lines(rows.line[bad][:1])}."
         )
     return Emitted(rows.line, output["loglik"], died.astype(np.int64))

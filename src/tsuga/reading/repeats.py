@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,8 @@ def _histories(
     outcomes = (options.status, options.interval, *options.counts())
     names = [name for name in table.header if name and name not in outcomes]
     times = [name for name in names if _TIME.search(name_key(name)) or _has_years(table[name])]
+    if not times:
+        return
     # Tags may start afresh in each plot, and a stem may need both its tree's tag and its own.
     places = [name for name in names if _PLACE.search(name_key(name)) or name == options.plot]
     places = [name for name in places if name not in times] + species_columns(table)
@@ -104,14 +107,13 @@ def _histories(
     guesses = [] if tags else [name for name in names[1:20] if name not in (*times, *places)]
     tags = tags or [name for name in names[:1] if name not in times]
     keys = [*((tag,) for tag in (*tags, *guesses)), tuple(tags)]
-    if not times:
-        return
+    censuses = cache(lambda time: in_order(table.labels(time)).cat.codes.to_numpy())
     place = [pd.Series(numbered([table[name] for name in places]))] if places else []
     for key in filter(None, dict.fromkeys(keys)):
         tree = numbered([*(table[name] for name in key), *place])
         repeats = len(tree) - tree.max() - 1
         for time in times if repeats >= len(tree) / 5 else ():
-            census = in_order(table.labels(time)).cat.codes.to_numpy()
+            census = censuses(time)
             clashes = pd.DataFrame({"tree": tree, "census": census}).duplicated().sum()
             if clashes <= repeats / 20:
                 yield tree, census, key, time, key[0] in guesses
