@@ -39,8 +39,8 @@ refit: $(if $(value DATA),.venv/has-base) ## Analyse your own data: DATA=file [O
 overlap: .venv/has-neural ## Run the Bayes factor experiments
 	$(TSUGA) overlap all --out results/overlap
 
-validate: .venv/has-base ## Run simulation-based calibration
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/validate.py
+validate: .venv/has-base ## Run simulation-based calibration: [ARGS='--only CASE']
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/validate.py $(value ARGS)
 
 bench: .venv-bench/has-bench ## Time tsuga beside its peers: [DATA=file] [ARGS='options']
 	.venv-bench/bin/python benchmarks/run.py $(if $(value DATA),--data "$$DATA_PATH") $(value ARGS)

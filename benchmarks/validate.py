@@ -1,4 +1,4 @@
-"""Simulation-based calibration of every built-in model, and the verdict's false alarms.
+"""Simulation-based calibration of the presets and of formulas, and the verdict's false alarms.
 
 If the sampler is right, a parameter drawn from the prior has a uniform rank among the posterior
 draws of data simulated from it (Talts et al. 2018). `make validate` exits 1 unless every model
@@ -12,6 +12,7 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 import tsuga
 from tsuga.check.recovery import simulate
@@ -19,6 +20,7 @@ from tsuga.fit import programs
 from tsuga.fit.jobs import running
 from tsuga.fit.problem import Problem, Sampler
 from tsuga.fit.sampling import fit_and_use
+from tsuga.model.choice import choose_models, with_size_terms
 from tsuga.model.draws import thin
 from tsuga.model.links import Cloglog, Logit
 from tsuga.model.presets import presets
@@ -26,13 +28,24 @@ from tsuga.model.priors import choose_priors
 from tsuga.seeds import stream
 from tsuga.stats.uniformity import uniformity_p
 
-LEVEL = 0.01  # over all cases together
+LEVEL = 0.01  # over all the cases of a table together
 RANKS = 100
 PRIOR = "a_sig ~ normal(0, sig_scale);"
 BREAKS = {
     "Jacobian counted twice": f"{PRIOR} target += log(a_sig);",
     "prior half as wide": "a_sig ~ normal(0, sig_scale / 2);",
 }
+ANNUAL = {"interval": "years", "interval_unit": "years"}
+# The formula, the family and any data options. `plot` has enough levels to be fitted in tiers.
+FORMULAS = {
+    "crossed": ("x + (1 | site) + (1 | year) + (1 | site:year)", "binomial", {}),
+    "correlated": ("x + z + (1 + x + z | site)", "binomial", {}),
+    "correlated-tiers": ("x + z + (1 + x + z | plot)", "binomial", {}),
+    "smooth": ("s(x)", "beta-binomial", {}),
+    "disturbance": ("x + (1 | site)", "disturbance", {}),
+    "disturbance-annual": ("x + (1 | site)", "disturbance", ANNUAL),
+}
+PARTS = ("presets", *FORMULAS, "false-alarms")
 
 
 def designs():
@@ -48,6 +61,25 @@ def designs():
     }
 
 
+def formula_case(name):
+    """A model and its rows. A disturbance model also has size terms."""
+    formula, family, options = FORMULAS[name]
+    rng, row = np.random.default_rng(0), np.arange(90)
+    table = pd.DataFrame({"site": row % 5, "year": row // 30, "plot": row // 2, "died": row % 2})
+    table = table.assign(x=rng.normal(size=90), z=rng.normal(size=90), n=rng.integers(1, 16, 90))
+    table["years"] = rng.choice([0.5, 1, 10], 90)
+    survey = tsuga.read_survey(table, formula=formula, **options)
+    priors = choose_priors(None, annual=bool(options))
+    (model,) = choose_models(survey, None, family, priors, Logit())
+    if family == "disturbance":
+        model = with_size_terms(model, priors, survey.rows)
+    return model, survey.rows
+
+
+def preset_case(name, design, link):
+    return presets(choose_priors(None, design.years is not None), design, link)[name], design
+
+
 def ranks(truth, rng, fit):
     """The truth's rank for each parameter and for the log-likelihood, spread over (0, 1)."""
     draws, loglik = thin(fit.draws, RANKS), partial(fit.model.total_loglik, rows=fit.rows)
@@ -57,8 +89,7 @@ def ranks(truth, rng, fit):
 
 
 def calibration_p(runner, name, case, replicates):
-    design, link = case
-    model, work = presets(choose_priors(None, design.years is not None), design, link)[name], []
+    (model, design), work = case, []
     for replicate in range(replicates):
         rng = stream(replicate, name)
         truth = model.draw_prior(design, 1, rng)
@@ -97,28 +128,60 @@ def false_alarms(name, replicates, **shape):
     return alarms
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=200)
-    replicates, cases, passed = parser.parse_args().replicates, designs(), True
-    print(f"{replicates} replicates per case; p is Bonferroni-corrected over its quantities.\n")
-    print("| Model | " + " | ".join(f"p, {name}" for name in cases) + " |\n|---|--:|--:|--:|")
-    names = list(presets(choose_priors(None, False), cases["rows"][0]))
-    level = LEVEL / (len(names) * len(cases))
-    with running(progress=False) as runner:
-        for name in names:
-            ps = [calibration_p(runner, name, case, replicates) for case in cases.values()]
-            passed &= min(ps) > level
-            print(f"| `{name}` | " + " | ".join(f"{p:.2g}" for p in ps) + " |", flush=True)
-        for fault, line in BREAKS.items():
-            with broken(line):
-                p = calibration_p(runner, "hierarchical_intercept", cases["rows"], replicates)
-            passed &= p < level
-            print(f"| `hierarchical_intercept`, {fault} | {p:.2g} | | |", flush=True)
+def alarms_pass(replicates):
+    passed = True
     for name, shape in (("hierarchical", {}), ("hierarchical_bb", {}), ("pooled", {"plots": 20})):
         alarms = false_alarms(name, replicates // 2, **shape)
         passed &= alarms <= replicates // 20
         print(f"\nFalse alarms on data from {name} {shape or ''}: {alarms} of {replicates // 2}")
+    return passed
+
+
+def presets_pass(runner, replicates):
+    cases, passed = designs(), True
+    print("\n| Model | " + " | ".join(f"p, {name}" for name in cases) + " |\n|---|--:|--:|--:|")
+    names = list(presets(choose_priors(None, False), cases["rows"][0]))
+    level = LEVEL / (len(names) * len(cases))
+    for name in names:
+        ps = [
+            calibration_p(runner, name, preset_case(name, *case), replicates)
+            for case in cases.values()
+        ]
+        passed &= min(ps) > level
+        print(f"| `{name}` | " + " | ".join(f"{p:.2g}" for p in ps) + " |", flush=True)
+    name = "hierarchical_intercept"
+    for fault, line in BREAKS.items():
+        with broken(line):
+            p = calibration_p(runner, name, preset_case(name, *cases["rows"]), replicates)
+        passed &= p < level
+        print(f"| `{name}`, {fault} | {p:.2g} | | |", flush=True)
+    return passed
+
+
+def formulas_pass(runner, names, replicates):
+    print("\n| Case | p |\n|---|--:|")
+    ps = []
+    for name in names:
+        ps.append(calibration_p(runner, name, formula_case(name), replicates))
+        print(f"| `{name}` | {ps[-1]:.2g} |", flush=True)
+    return min(ps) > LEVEL / len(FORMULAS)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=200)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--jobs", type=int, help="cores for the calibration (default: all)")
+    args = parser.parse_args()
+    replicates, passed = args.replicates, True
+    print(f"{replicates} replicates per case; p is Bonferroni-corrected over its quantities.")
+    with running(jobs=args.jobs, progress=False) as runner:
+        if "presets" in args.only:
+            passed &= presets_pass(runner, replicates)
+        if names := [name for name in FORMULAS if name in args.only]:
+            passed &= formulas_pass(runner, names, replicates)
+    if "false-alarms" in args.only:
+        passed &= alarms_pass(replicates)
     print("\nPassed." if passed else "\nFAILED.")
     return not passed
 
