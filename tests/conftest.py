@@ -14,8 +14,10 @@ from tsuga.data.rows import Factor, Rows
 from tsuga.fit import sampling
 from tsuga.fit.jobs import running
 from tsuga.fit.problem import Problem, Sampler
+from tsuga.model.choice import choose_models
+from tsuga.model.links import Logit
 from tsuga.model.presets import presets
-from tsuga.model.priors import Priors
+from tsuga.model.priors import Priors, choose_priors
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -53,6 +55,18 @@ def mcse():
 @pytest.fixture(scope="session")
 def preset():
     return lambda name, rows, priors=None: presets(priors or Priors(), rows)[name]
+
+
+@pytest.fixture(scope="session")
+def formula_model():
+    """One formula's model, and the rows of the table."""
+
+    def make(table, formula, family="binomial", priors=None, **options):
+        survey = tsuga.read_survey(table, formula=formula, **options)
+        (model,) = choose_models(survey, None, family, choose_priors(priors, False), Logit())
+        return model, survey.rows
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from tsuga.compare.comparison import deviance_criteria
 from tsuga.compare.evidence import marginal_likelihood, why_not
 from tsuga.compare.loo import psis_scores
 from tsuga.compare.splits import unit_folds
-from tsuga.data.rows import Rows
+from tsuga.data.rows import GROUP, Rows
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit, Posterior
 from tsuga.model.draws import select
@@ -54,7 +54,8 @@ def resize(rows: Rows, scale: float, rng: np.random.Generator) -> Rows:
     parts = [np.arange(len(rows))] * copies + [np.flatnonzero(evenly[rows.units.index])]
     resized = replace(rows.take(np.concatenate(parts)), line=np.arange(sum(map(len, parts))))
     copy = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    for name in rows.unit_factors:
+    per_row = [name for name, f in rows.factors.items() if name != GROUP and f.size == len(rows)]
+    for name in dict.fromkeys([*rows.unit_factors, *per_row]):
         factor = resized.factors[name]
         levels, codes = np.unique(factor.codes + copy * factor.size, return_inverse=True)
         resized = resized.with_factor(

@@ -41,7 +41,7 @@ def _changes(survey: Survey, variable: Variable) -> Iterator[tuple[str, Floats]]
     else:
         together = [design.variables[v] for v in np.flatnonzero(design.uses[own].any(axis=0))]
         for held in _conditions([partner for partner in together if partner != variable]):
-            words = [f"{other} is {_shown(value)}" for other, value in held.items()]
+            words = [f"{_column(other)} is {_shown(value)}" for other, value in held.items()]
             where = f" where {' and '.join(words)}" if words else ""
             for wording, change in _steps(survey, variable, held):
                 yield wording + where, change
@@ -61,6 +61,11 @@ def _conditions(partners: list[Variable]) -> list[dict[str, float | str]]:
     return [typical]
 
 
+def _column(variable: str) -> str:
+    """A column that is both a number and a category is also the variable C(column)."""
+    return variable[2:-1] if variable.startswith("C(") and variable.endswith(")") else variable
+
+
 def _shown(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:,g}"
 
@@ -73,7 +78,7 @@ def _steps(
     if levels:
         x = survey.design.at(name, levels, held)
         for level, at in zip(levels[1:], x[1:], strict=True):
-            yield f"Changing {name} from {levels[0]} to {level}", at - x[0]
+            yield f"Changing {_column(name)} from {levels[0]} to {level}", at - x[0]
         return
     ends = survey.covariates[name].quantile([0.25, 0.75], interpolation="nearest").to_numpy()
     if ends[0] == ends[1]:

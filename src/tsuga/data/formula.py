@@ -19,7 +19,7 @@ _NAME = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*[(=])")
 _RULES = (
     "A term is made of column names (in backticks if they hold spaces), numbers, + - * / ** : and "
     f"the functions {', '.join([*FUNCTIONS, *CURVES, 'C'])}, with df and degree up to "
-    f"{limits.DESIGN_COLUMNS}. Repeat --predictor for several terms."
+    f"{limits.DESIGN_COLUMNS}. There are no comparisons, such as x > 5: make such a column first."
 )
 
 
@@ -82,6 +82,7 @@ def parse_formula(
         text = " ".join(aliased.replace("^", "**").split())
         try:
             code.append(write(text))
+            syntax_tree(code[-1])  # its added brackets may be too deep to read back
         except (SyntaxError, ValueError, OverflowError) as error:
             why = error.for_shell if isinstance(error, InputError) else _RULES
             raise InputError(f"The predictor {term!r} cannot be used. {why}") from error

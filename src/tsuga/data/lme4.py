@@ -26,6 +26,7 @@ _INSTEAD = {
     "offset": "Give the time at risk with --interval, and use `--link cloglog`.",
     "ns": "Use cr(x, df=4) for a natural spline, or s(x).",
     **dict.fromkeys(("te", "ti", "t2", "gp"), "Use s(x) or s(x, y)."),
+    "c": "Write a list in square brackets, as in knots=[20, 40].",
     "%in%": "Write a:b, or a/b for b within a.",
     "~": "Give only what is right of the ~. The outcome comes from --died or --status.",
     ".": "Name each column.",
@@ -80,12 +81,14 @@ def read_formulas(texts: Sequence[str]) -> list[Written]:
             found.append(_written(named[1] if named else f"model{number}", side))
         except InputError as error:
             raise InputError(f"The formula {text!r} cannot be used. {error.for_shell}") from error
+        if found[-1].name.lower() in (other.name.lower() for other in found[:-1]):
+            raise InputError(f"Two formulas are named {found[-1].name}. Give each its own name.")
     return found
 
 
 def _factors(text: str) -> list[tuple[str, ...]]:
     """The factors that `a`, `a:b` and `a/b` stand for, each as its columns."""
-    if not set(_pieces(text)).isdisjoint({*_OPERATORS, "0", "1"} - {":", "/"}):
+    if not set(_TOKEN.findall(text)).isdisjoint({*_OPERATORS, "0", "1"} - {":", "/"}):
         raise InputError(f"A factor is a column, a:b or a/b, and {text.strip()!r} is not.")
     factors = []
     for term in _expand(text)[1]:
@@ -111,6 +114,8 @@ def _written(name: str, text: str) -> Written:
             bars += _bars(term[0][1:-1])
         elif len(term) == 1 and (call := _CALL.fullmatch(term[0])) and call[1] == "s":
             smooths.append(_smooth(call[2]))
+            if set(smooths[-1].arguments) in (set(other.arguments) for other in smooths[:-1]):
+                raise InputError(f"{term[0]} repeats another smooth. Leave out one.")
             fixed += [(argument,) for argument in smooths[-1].arguments]
         else:
             fixed.append(_plain(term))
@@ -139,17 +144,20 @@ def _smooth(text: str) -> Smooth:
     arguments, k = [], None
     for pieces in given:
         match pieces:
-            case ["k", "=", number] if number.isdecimal():
+            case ["k", "=", number] if number.isdecimal() and k is None:
                 k = int(number)
             case [setting, "=", *_]:
                 raise InputError(
                     f"s() does not take {' '.join(pieces) if setting == 'k' else setting + '='}. "
                     "Its only setting is k, a whole number of knots."
                 )
-            case [atom] if not atom.startswith("("):
+            case [atom] if re.match(r"[^\W\d]|`.", atom):
                 arguments.append(atom)
             case _:
-                arguments.append(f"I({' '.join(pieces)})")
+                raise InputError(
+                    f"s({text}) is not supported. Write s(x), s(x, y) or s(x, k=5), and put "
+                    "arithmetic inside I()."
+                )
     curves = [call[1] for atom in arguments if (call := _CALL.fullmatch(atom))]
     if len(set(arguments)) not in {1, 2} & {len(arguments)} or {*curves} & {*CURVES, *_CATEGORY}:
         raise InputError("s() takes one number, as in s(dbh), or two, as in s(x, y).")
@@ -163,6 +171,8 @@ def _plain(term: Product) -> Product:
     for atom in term:
         if atom.startswith("("):
             raise InputError(f"{atom} must stand alone, joined to the other terms by +.")
+        if setting := re.search(r"(\w+\s*=\s*)?\b(TRUE|FALSE)(?=\s*[,)])", atom):
+            raise InputError(f"The setting {setting[0]} in {atom} is not supported. Leave it out.")
         for token in _TOKEN.findall(atom):
             function = token[:-1].strip() if token.endswith("(") else ""
             if function == "s":
@@ -188,8 +198,8 @@ def _expand(text: str) -> tuple[bool, list[Product]]:
     atoms: dict[str, str] = {}
     try:
         skeleton = _skeleton(text, atoms)
-        if _most_terms(syntax_tree(skeleton)) > _MOST_EXPANDED:
-            raise InputError("It has too many interactions. Name those that you want with a colon.")
+        _require_plain_signs(skeleton)
+        _most_terms(syntax_tree(skeleton))
         terms = list(formulaic.Formula(skeleton))
     except (SyntaxError, RecursionError, formulaic.errors.FormulaicError) as error:
         raise InputError(
@@ -221,6 +231,20 @@ def _skeleton(text: str, atoms: dict[str, str]) -> str:
     return " ".join(words)
 
 
+def _require_plain_signs(skeleton: str) -> None:
+    """Refuse the corners of the notation that formulaic reads differently from R."""
+    if re.search(r"[-*/:] [-+]", skeleton):
+        raise InputError("It has two signs in a row. Leave out one.")
+    for number in re.finditer(r"(?<!\*\* )\b[01]\b", skeleton):
+        before, after = skeleton[: number.start()], skeleton[number.end() :]
+        joined = before.endswith(("* ", "/ ", ": ")) or after.startswith((" *", " /", " :"))
+        if joined or before.count("(") > before.count(")"):
+            raise InputError(
+                f"{number[0]} is about the intercept, so it cannot be in an interaction or in "
+                "brackets with no |. Put arithmetic inside I(), as in I(dbh + 1)."
+            )
+
+
 def _pieces(text: str) -> list[str]:
     """The tokens outside all brackets, with each call or bracketed group as one."""
     pieces, depth, start = [], 0, 0
@@ -237,16 +261,21 @@ def _pieces(text: str) -> list[str]:
 
 
 def _most_terms(node: ast.expr) -> int:
+    """A bound on the terms formed. It is checked at every step, since powers of powers explode."""
     match node:
-        case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))) if _most_terms(base) > 1:
-            return int(_most_terms(base) ** power)
-        case ast.BinOp(_, ast.Pow(), _):
-            raise InputError("In a formula x^2 means x. For a square write I(x^2).")
+        case ast.BinOp(base, ast.Pow(), exponent):
+            most = _most_terms(base)
+            if most == 1 or not isinstance(exponent, ast.Constant):
+                raise InputError("In a formula x^2 means x. For a square write I(x^2).")
+            most **= int(ast.unparse(exponent))
         case ast.BinOp(left, operator, right):
             a, b = _most_terms(left), _most_terms(right)
-            if isinstance(operator, ast.Mult):
-                return a + b + a * b
-            return a * b if isinstance(operator, ast.MatMult) else a + b
+            most = a * b if isinstance(operator, ast.MatMult) else a + b
+            most += a * b if isinstance(operator, ast.Mult) else 0
         case ast.UnaryOp(_, operand):
-            return _most_terms(operand)
-    return 1
+            most = _most_terms(operand)
+        case _:
+            most = 1
+    if most > _MOST_EXPANDED:
+        raise InputError("It has too many interactions. Name those that you want with a colon.")
+    return most

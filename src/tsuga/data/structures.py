@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,15 @@ import pandas as pd
 from tsuga import limits
 from tsuga.data.design import Design, factor_name, join_designs
 from tsuga.data.encoding import expand, fit_parts
-from tsuga.data.formula import Formula, parse_formula, respelled
-from tsuga.data.lme4 import Bar, Product, Smooth, Written, read_formulas
+from tsuga.data.formula import Formula, names_in, parse_formula, respelled
+from tsuga.data.lme4 import Product, Smooth, Written, read_formulas
 from tsuga.data.rows import Factor
 from tsuga.data.transforms import ALIAS
 from tsuga.errors import InputError
 from tsuga.reading.options import Options
 from tsuga.reading.table import Table
+
+_CATEGORY = re.compile(r"(?<![\w.`])C\s*\(\s*(?:`([^`]+)`|([\w.]+))\s*\)")
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,20 @@ def make_plan(table: Table, options: Options) -> Plan:
         [f"{w.name}={respelled(w.text, require)}" for w in read_formulas(formulas)]
     )
     atoms = list(dict.fromkeys(atom for each in written for atom in each.atoms))
-    terms = [*predictors, *atoms]
+    terms = [*(t if table.find(t) else respelled(t, require) for t in predictors), *atoms]
     # C(year) in one formula must not turn year into a category in another.
-    plain = parse_formula([t for t in terms if not t.startswith("C(")], table.find, require)
-    numbers = [name for name in plain.variables if table.parse(name)[1].empty]
-    twins = {f"C({name})" for name in numbers} & {term.replace("`", "") for term in terms}
-    terms = [f"`{bare}`" if (bare := t.replace("`", "")) in twins else t for t in terms]
+    plain = {n for t in terms for n in ([t] if table.find(t) else names_in(_CATEGORY.sub("", t)))}
+    numbers = {name for name in map(require, plain) if table.parse(name)[1].empty}
+
+    def twin(call: re.Match[str]) -> str:
+        if (name := call[1] or call[2]) not in numbers:
+            return call[0]
+        twins.add(f"C({name})")
+        return f"`C({name})`"
+
+    terms = [_CATEGORY.sub(twin, term) for term in terms]
     whole, own = parse_formula(terms, table.find, require), len(predictors)
+    _refuse_outcome(whole.variables, options)
     code = dict(zip(atoms, whole.code[own:], strict=True))
     smoothed = " ".join(code[a] for each in written for s in each.smooths for a in s.arguments)
     formula = replace(
@@ -87,6 +97,13 @@ def make_plan(table: Table, options: Options) -> Plan:
         numeric=whole.numeric | {whole.variables[int(at)] for at in ALIAS.findall(smoothed)},
     )
     return Plan(formula, unit, tuple(written), code)
+
+
+def _refuse_outcome(variables: Sequence[str], options: Options) -> None:
+    """Deaths and survivors together may stand for the number of trees."""
+    used = [name for name in (options.died, options.survived, options.status) if name in variables]
+    if len(used) == 1:
+        raise InputError(f"{used[0]} is the outcome, so it cannot be a term. Leave it out.")
 
 
 def _unit(table: Table, options: Options) -> tuple[str, ...]:
@@ -158,7 +175,7 @@ def _structure(
         effects.append(
             Effects(key, bar.intercept, own, bar.correlated and bar.intercept + len(own) > 1)
         )
-        contents += _contents(bar, effects[-1], [*map(name, part)], factors[key].title)
+        contents += _contents(effects[-1], [*map(name, part)], design, factors[key].title)
     structure = Structure(
         written.name, written.text, tuple(contents), columns[fixed], smooths, tuple(effects)
     )
@@ -167,11 +184,13 @@ def _structure(
     return structure
 
 
-def _contents(bar: Bar, effects: Effects, slopes: list[str], title: str) -> Iterator[str]:
-    names = ["1", *slopes] if bar.intercept else slopes
-    yield from (f"({name} | {title})" for name in names)
+def _contents(effects: Effects, slopes: list[str], design: Design, title: str) -> Iterator[str]:
+    """Correlations go pair by pair, so that (1 + a + b | g) holds all of (1 + a | g)."""
+    intercept = ["1"] if effects.intercept else []
+    yield from (f"({name} | {title})" for name in (*intercept, *slopes))
     if effects.correlated:
-        yield f"the correlation in ({' + '.join(names)} | {title})"
+        columns = sorted(design.columns[k].name for k in effects.columns)
+        yield from (f"cor({a}, {b} | {title})" for a, b in combinations([*intercept, *columns], 2))
 
 
 def _require_within_limits(structure: Structure) -> None:

@@ -20,7 +20,7 @@ def formula_terms(survey: Survey, priors: Priors) -> dict[str, tuple[Term, ...]]
     builder = _Builder(survey, priors)
     found = {structure.name: builder.terms(structure) for structure in survey.structures}
     for name, _ in priors.terms:
-        if _key(name) not in map(_key, builder.offered):
+        if builder.key(name) not in map(builder.key, builder.offered):
             known = list(dict.fromkeys(n for n in builder.offered if "_per_unit" not in n))
             raise InputError(
                 f"There is a prior for {name}, which no --formula has.{nearest(name, known)} "
@@ -29,16 +29,19 @@ def formula_terms(survey: Survey, priors: Priors) -> dict[str, tuple[Term, ...]]
     return found
 
 
-def _key(name: str) -> str:
-    return "".join(name.replace("`", "").split()).casefold()
-
-
 class _Builder:
     def __init__(self, survey: Survey, priors: Priors) -> None:
         self.survey, self.priors = survey, priors
-        self.own = {_key(name): prior for name, prior in priors.terms}
+        names = {*survey.variables, *(f.title for f in survey.rows.factors.values())}
+        self.any_case = len({name.casefold() for name in names}) == len(names)
+        self.own = {self.key(name): prior for name, prior in priors.terms}
         self.offered: list[str] = []  # every name under which a prior was looked for
         self.taken: list[str] = []
+
+    def key(self, name: str) -> str:
+        """Letter case matters only where it tells two columns apart, such as n and N."""
+        bare = "".join(name.replace("`", "").split())
+        return bare.casefold() if self.any_case else bare
 
     def terms(self, structure: Structure) -> tuple[Term, ...]:
         """In an order that does not depend on how the formula was written."""
@@ -84,7 +87,8 @@ class _Builder:
     def _prior(self, default: Default, *names: str) -> Prior | Default:
         """That of the last of `names` that the user gave one."""
         self.offered += names
-        return next((self.own[_key(n)] for n in reversed(names) if _key(n) in self.own), default)
+        keys = map(self.key, reversed(names))
+        return next((self.own[key] for key in keys if key in self.own), default)
 
     def _name(self, text: str) -> str:
         name = identifier(text, self.taken)
