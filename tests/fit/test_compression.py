@@ -18,7 +18,8 @@ def test_a_few_rows_give_the_likelihood_of_all(preset, scipy_loglik, name, size)
 
     covariance = np.linalg.inv(rough.information.toarray())
     a, b = rng.multivariate_normal(rough.mode, 2 * covariance, 50).T
-    rho = 1 / (1 + np.exp(-rng.normal(*rough.shares[0], 50))) if name == "pooled_bb" else None
+    free = rough.family.centre[:, None] + rough.family.root @ rng.normal(size=(len(rough.free), 50))
+    rho = 1 / (1 + np.exp(-free[0])) if name == "pooled_bb" else None
     loglik = scipy_loglik(a + rows.x * b, rows, rho)
     np.testing.assert_allclose(nodes.weight @ loglik[nodes.index], loglik.sum(axis=0), atol=0.01)
 

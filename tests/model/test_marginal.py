@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import logsumexp
@@ -63,3 +64,56 @@ def test_an_unseen_groups_intercept_and_slopes_are_integrated(make_rows, preset,
     seen = scipy_loglik(0.3 + 0.1 * rows.x.sum(axis=1, keepdims=True), rows)[:, 0]
     expected = np.where(rows.group.codes == 0, seen, logsumexp(simulated, axis=1) - np.log(400_000))
     np.testing.assert_allclose(ours[:, 0], expected, atol=0.015)
+
+
+def stands(formula_model, formula, draws=1, **options):
+    """Two sites of two plots of two rows, and some identical draws of a model's parameters."""
+    table = pd.DataFrame({"site": np.repeat([1, 2], 4), "plot": np.repeat([1, 2, 3, 4], 2)})
+    table = table.assign(n=12, died=[0, 0, 1, 5, 3, 12, 4, 2], x=np.sin(np.arange(8)))
+    table["lone"] = [1, 1, 1, 2, 3, 3, 3, 4]
+    model, rows = formula_model(table, formula, **options)
+    one = model.draw_prior(rows, 1, np.random.default_rng(4)) | {"a": np.array([-1.0])}
+    sds = [name for name in one if name.endswith("_sig")]
+    one |= {name: np.full_like(one[name], sd) for name, sd in zip(sds, (1.1, 0.6), strict=False)}
+    repeated = {name: np.repeat(values, draws, axis=-1) for name, values in one.items()}
+    found = np.concatenate(list(unit_logliks(model, repeated, rows.held_out, seed=0)))
+    return rows, {name: values[..., 0] for name, values in one.items()}, found
+
+
+def test_a_level_with_one_row_is_held_out_with_it(formula_model, scipy_loglik):
+    rows, draw, found = stands(formula_model, "(1 + x | lone)")
+    level, x, cor = rows.factors["by_lone"].codes, rows.x[:, 0], draw["cor_lone"][0]
+    known = -1 + draw["u_lone"][level] + draw["u_x_lone"][level, 0] * x
+    expected = scipy_loglik(known[:, None], rows)[:, 0]
+    for i in (3, 7):
+        sd = np.sqrt(1.1**2 + 2 * cor * 1.1 * 0.6 * x[i] + (0.6 * x[i]) ** 2)
+        expected[i] = brute_force(scipy_loglik, np.array([-1.0]), rows.take([i]), sd, None)
+    np.testing.assert_allclose(found[:, 0], expected, atol=0.005)
+
+
+def test_a_held_out_plot_keeps_its_sites_effect(formula_model, scipy_loglik):
+    rows, draw, found = stands(formula_model, "(1 | site/plot)", unit="plot")
+    for plot in range(4):
+        eta, own = np.full(2, draw["u_site"][plot // 2] - 1), rows.take(rows.units.index == plot)
+        exact = brute_force(scipy_loglik, eta, own, draw["u_site_plot_sig"], None)
+        assert found[plot, 0] == pytest.approx(exact, abs=0.005)
+
+
+@pytest.mark.parametrize("formula", ["(1 | site/plot)", "(1 + x | site)"])
+def test_a_unit_with_several_effects_is_integrated_without_bias(
+    formula_model, scipy_loglik, formula
+):
+    rows, draw, found = stands(formula_model, formula, draws=500, unit="site")
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    z = np.reshape(np.meshgrid(nodes, nodes, nodes), (3, -1))
+    weight = np.prod(np.meshgrid(*[weights / weights.sum()] * 3), axis=0).ravel()
+    for site in range(2):
+        own = rows.take(rows.units.index == site)
+        if "cor_site" in draw:
+            cor = draw["cor_site"][0]
+            further = own.x * (cor * z[0] + np.sqrt(1 - cor**2) * z[1])
+        else:
+            further = z[[1, 1, 2, 2]]
+        exact = np.exp(scipy_loglik(-1 + 1.1 * z[0] + 0.6 * further, own).sum(axis=0)) @ weight
+        ratio = np.exp(found[site]) / exact
+        assert abs(ratio.mean() - 1) < 4.5 * stats.sem(ratio) < 0.05

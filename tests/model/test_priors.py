@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import tsuga
 from tsuga import InputError
-from tsuga.model.presets import choose_models
+from tsuga.model.choice import choose_models
+from tsuga.model.links import Logit
 from tsuga.model.priors import LECTURE, Prior, Priors, choose_priors
 
 
@@ -65,6 +67,9 @@ def test_widening_moves_scales_and_not_means(make_rows, preset):
         ({"slope": "normal(0)"}, r"normal\(mean, sd\)"),
         ({"slope": "normal(nan, 1)"}, "Cannot use"),
         ({"scale": "normal(0, 1)"}, "half_normal"),
+        ({"sd[1|site]": "normal(0, 1)"}, "half_normal"),
+        ({"cor[site]": "lkj(0)"}, r"lkj\(eta\)"),
+        ({"u[site]": "normal(0, 1)"}, r"no prior named 'u\[site\]'"),
         ("lectures", "Cannot read priors from lectures"),
     ],
 )
@@ -73,15 +78,17 @@ def test_bad_priors_are_named(choice, message):
         choose_priors(choice, annual=False)
 
 
-def test_the_default_is_every_distinct_model_that_can_be_identified(make_rows):
-    def names(**shape):
-        return [model.name for model in choose_models(None, Priors(), make_rows(**shape))]
+def test_the_default_is_every_distinct_model_that_can_be_identified(plots):
+    def names(table, models=None, **options):
+        survey = tsuga.read_survey(table, **options)
+        return [model.name for model in choose_models(survey, models, None, Priors(), Logit())]
 
-    assert len(names()) == 8
-    assert names(most=1) == ["pooled", "unpooled", "hierarchical_intercept", "hierarchical"]
-    assert names(most=1, terms=0) == ["pooled", "unpooled", "hierarchical_intercept"]
-    assert names(groups=1) == ["pooled", "pooled_bb"]
+    trees = plots.drop(columns="plot").assign(n=1, died=plots["died"] % 2)
+    assert len(names(plots)) == 8
+    assert names(trees) == ["pooled", "unpooled", "hierarchical_intercept", "hierarchical"]
+    assert names(trees, predictor="none") == ["pooled", "unpooled", "hierarchical_intercept"]
+    assert names(plots, group="none") == ["pooled", "pooled_bb"]
     with pytest.raises(InputError, match="pooled_bb cannot be fitted"):
-        choose_models("pooled, pooled_bb", Priors(), make_rows(most=1))
+        names(trees, "pooled, pooled_bb")
     with pytest.raises(InputError, match="no model 'poled'"):
-        choose_models(["poled"], Priors(), make_rows())
+        names(plots, ["poled"])
