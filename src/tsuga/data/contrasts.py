@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,8 +25,9 @@ class Contrast:
 def contrasts(survey: Survey) -> list[Contrast]:
     """A round step for a line, the quartiles for a curve, and each level against the first."""
     return [
-        Contrast(variable.name, wording, change)
-        for variable in survey.design.variables
+        # Rounding must not give an effect to a model that lacks the predictor.
+        Contrast(variable.name, wording, change * own)
+        for variable, own in zip(survey.design.variables, survey.design.uses.T, strict=True)
         for wording, change in _changes(survey, variable)
     ]
 
@@ -80,12 +82,15 @@ def _steps(
         for level, at in zip(levels[1:], x[1:], strict=True):
             yield f"Changing {_column(name)} from {levels[0]} to {level}", at - x[0]
         return
-    ends = survey.covariates[name].quantile([0.25, 0.75], interpolation="nearest").to_numpy()
-    if ends[0] == ends[1]:
-        ends = np.array([variable.low, variable.high])
-    rounded = ends.round(1 - int(np.floor(np.log10(ends[1] - ends[0]))))
-    for low, high in (rounded.clip(variable.low, variable.high), ends):
-        x = survey.design.at(name, [low, high], held)
-        if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
-            yield f"Raising {name} from {low:,.10g} to {high:,.10g}", x[1] - x[0]
-            return
+    uses = survey.design.uses[:, survey.variables.index(name)]
+    # Between the quartiles of a U there is no change, so a smooth is taken in two halves.
+    is_smooth = any(survey.terms[k].kind == "smooth" for k in np.flatnonzero(uses))
+    shares = [0.1, 0.5, 0.9] if is_smooth else [0.25, 0.75]
+    points = np.unique(survey.covariates[name].quantile(shares, interpolation="nearest"))
+    for ends in pairwise(points if len(points) > 1 else [variable.low, variable.high]):
+        rounded = np.round(ends, 1 - int(np.floor(np.log10(ends[1] - ends[0]))))
+        for low, high in (rounded.clip(variable.low, variable.high), ends):
+            x = survey.design.at(name, [low, high], held)
+            if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
+                yield f"Raising {name} from {low:,.10g} to {high:,.10g}", x[1] - x[0]
+                break
