@@ -46,6 +46,14 @@ def test_the_manual_runs_from_the_tutorial_on(tmp_path, monkeypatch):
     assert "never surveyed" in Path("results/first/report.html").read_text()
 
 
+def test_the_formulas_page_runs_and_shows_the_printed_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tsuga.simulate(rows=40, groups=3).to_csv("plots.csv", index=False)
+    namespace = {}
+    run_page("formulas.md", namespace)
+    assert str(namespace["study"].fits["years"]) in (ROOT / "docs" / "formulas.md").read_text()
+
+
 def test_the_data_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, plots = np.random.default_rng(0), tsuga.simulate(rows=40, groups=2)
