@@ -22,7 +22,7 @@ FORMULAS = {
     "slopes": "rain + (1 + rain | year)",
 }
 PRIORS = {"b_per_unit[Rain]": "normal(0, 0.01)", "sd[1 | year]": "half_normal(0.5)"}
-QUICK = {"family": "binomial", "chains": 2, "draws": 300, "repair": False, "progress": False}
+QUICK = {"family": "binomial", "chains": 2, "draws": 500, "repair": False, "progress": False}
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +132,7 @@ def test_a_contrast_moves_only_its_own_predictors_columns(table):
     formulas = ["s(rain) + s(year)", "C(site) + C(year)"]
     survey = tsuga.read_survey(table, formula=formulas)
     found = {contrast.wording: contrast.change for contrast in contrasts(survey)}
+    assert "Raising year from 2001 to 2003" in found
     for wording, column in (
         ("site from 0 to 3", "site[3]"),
         ("year from 2001 to 2005", "C(year)[2005]"),
@@ -267,7 +268,7 @@ def test_by_fits_the_formula_to_each_part_in_each_family(table, tmp_path):
     table.assign(half=table["site"] // 2).to_csv(tmp_path / "plots.csv", index=False)
     options = "--by half --family binomial --family disturbance --no-repair --no-report --chains 2"
     formula, out = ["--formula", "m=poly(rain, 2) + (1 | site)"], tmp_path / "out"
-    arguments = [str(tmp_path / "plots.csv"), "--out", str(out), "--draws", "300", *formula]
+    arguments = [str(tmp_path / "plots.csv"), "--out", str(out), "--draws", "600", *formula]
     assert main(["run", *arguments, *options.split()]) == 0
     folders = pd.read_csv(out / "summary.csv", index_col="value")["folder"]
     for half in (0, 1):

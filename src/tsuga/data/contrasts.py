@@ -87,10 +87,11 @@ def _steps(
     is_smooth = any(survey.terms[k].kind == "smooth" for k in np.flatnonzero(uses))
     shares = [0.1, 0.5, 0.9] if is_smooth else [0.25, 0.75]
     points = np.unique(survey.covariates[name].quantile(shares, interpolation="nearest"))
+    digits = ".10g" if variable.low >= 1800 and variable.high <= 2200 else ",.10g"  # for years
     for ends in pairwise(points if len(points) > 1 else [variable.low, variable.high]):
         rounded = np.round(ends, 1 - int(np.floor(np.log10(ends[1] - ends[0]))))
         for low, high in (rounded.clip(variable.low, variable.high), ends):
             x = survey.design.at(name, [low, high], held)
             if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
-                yield f"Raising {name} from {low:,.10g} to {high:,.10g}", x[1] - x[0]
+                yield f"Raising {name} from {low:{digits}} to {high:{digits}}", x[1] - x[0]
                 break
