@@ -56,7 +56,7 @@ def test_interactions_and_powers_far_from_zero_match_maximum_likelihood(table):
 
 def test_a_narrow_range_far_from_zero_is_labelled_as_it_is(table):
     study = run(table.assign(when=2004 + table.index % 5), "log(when)")
-    assert study.effects["change"][0] == "Raising when from 2,005 to 2,007"
+    assert study.effects["change"][0] == "Raising when from 2005 to 2007"
 
 
 def test_with_one_group_the_effect_is_that_groups(table):
