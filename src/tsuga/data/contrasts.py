@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,8 +25,9 @@ class Contrast:
 def contrasts(survey: Survey) -> list[Contrast]:
     """A round step for a line, the quartiles for a curve, and each level against the first."""
     return [
-        Contrast(variable.name, wording, change)
-        for variable in survey.design.variables
+        # Rounding must not give an effect to a model that lacks the predictor.
+        Contrast(variable.name, wording, change * own)
+        for variable, own in zip(survey.design.variables, survey.design.uses.T, strict=True)
         for wording, change in _changes(survey, variable)
     ]
 
@@ -41,7 +43,7 @@ def _changes(survey: Survey, variable: Variable) -> Iterator[tuple[str, Floats]]
     else:
         together = [design.variables[v] for v in np.flatnonzero(design.uses[own].any(axis=0))]
         for held in _conditions([partner for partner in together if partner != variable]):
-            words = [f"{other} is {_shown(value)}" for other, value in held.items()]
+            words = [f"{_column(other)} is {_shown(value)}" for other, value in held.items()]
             where = f" where {' and '.join(words)}" if words else ""
             for wording, change in _steps(survey, variable, held):
                 yield wording + where, change
@@ -61,6 +63,11 @@ def _conditions(partners: list[Variable]) -> list[dict[str, float | str]]:
     return [typical]
 
 
+def _column(variable: str) -> str:
+    """A column that is both a number and a category is also the variable C(column)."""
+    return variable[2:-1] if variable.startswith("C(") and variable.endswith(")") else variable
+
+
 def _shown(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:,g}"
 
@@ -73,14 +80,18 @@ def _steps(
     if levels:
         x = survey.design.at(name, levels, held)
         for level, at in zip(levels[1:], x[1:], strict=True):
-            yield f"Changing {name} from {levels[0]} to {level}", at - x[0]
+            yield f"Changing {_column(name)} from {levels[0]} to {level}", at - x[0]
         return
-    ends = survey.covariates[name].quantile([0.25, 0.75], interpolation="nearest").to_numpy()
-    if ends[0] == ends[1]:
-        ends = np.array([variable.low, variable.high])
-    rounded = ends.round(1 - int(np.floor(np.log10(ends[1] - ends[0]))))
-    for low, high in (rounded.clip(variable.low, variable.high), ends):
-        x = survey.design.at(name, [low, high], held)
-        if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
-            yield f"Raising {name} from {low:,.10g} to {high:,.10g}", x[1] - x[0]
-            return
+    uses = survey.design.uses[:, survey.variables.index(name)]
+    # Between the quartiles of a U there is no change, so a smooth is taken in two halves.
+    is_smooth = any(survey.terms[k].kind == "smooth" for k in np.flatnonzero(uses))
+    shares = [0.1, 0.5, 0.9] if is_smooth else [0.25, 0.75]
+    points = np.unique(survey.covariates[name].quantile(shares, interpolation="nearest"))
+    digits = ".10g" if variable.low >= 1800 and variable.high <= 2200 else ",.10g"  # for years
+    for ends in pairwise(points if len(points) > 1 else [variable.low, variable.high]):
+        rounded = np.round(ends, 1 - int(np.floor(np.log10(ends[1] - ends[0]))))
+        for low, high in (rounded.clip(variable.low, variable.high), ends):
+            x = survey.design.at(name, [low, high], held)
+            if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
+                yield f"Raising {name} from {low:{digits}} to {high:{digits}}", x[1] - x[0]
+                break
