@@ -20,7 +20,8 @@ unexport DATA OUT ARGS
 # A study file's own `out` yields only to an OUT on the command line.
 OUT_FLAG = $(if $(filter file,$(origin OUT)),--default-out,--out)
 REAL_DATA = $(if $(value DATA),"$$DATA_PATH",data/treedata.csv)
-CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis" --priors lecture
+CASE_STUDY = $(TSUGA) run $(REAL_DATA) --species "Tsuga canadensis" --priors lecture \
+	--label 'tot_annual_pp=Precipitation (mm)'
 LECTURE := --models pooled,unpooled,hierarchical,hierarchical_intercept --no-repair
 
 .PHONY: all case-study refit overlap validate bench notebook notebooks test lint lock clean help
