@@ -20,7 +20,9 @@ from scipy.special import expit
 
 import tsuga
 from tsuga.cli.main import COMMANDS, main
+from tsuga.model.equation import equation
 from tsuga.model.priors import Priors
+from tsuga.record.request import Request
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -165,9 +167,8 @@ def test_the_priors_on_the_formulas_page_reach_the_model(plots):
     Path("priors.toml").write_text(block("formulas", "toml"))
     table = plots.rename(columns={"tot_annual_pp": "rain", "plot": "site"})
     survey = tsuga.read_survey(table, formula="m=rain + s(dbh) + soil + (1 + rain | site)")
-    options = {"family": "binomial", "draws": 100, "chains": 2, "repair": False}
-    study = tsuga.run(survey, priors="priors.toml", progress=False, **options)
-    assert "lkj(4)" in str(study.fits["m"])
+    (model,) = Request.of(survey, priors="priors.toml", family="binomial").models
+    assert "lkj(4)" in equation(model, survey.rows)
 
 
 def test_the_censuses_page_runs():
