@@ -20,6 +20,7 @@ from scipy.special import expit
 
 import tsuga
 from tsuga.cli.main import COMMANDS, main
+from tsuga.fit.programs import lecture_data
 from tsuga.model.equation import equation
 from tsuga.model.priors import Priors
 from tsuga.record.request import Request
@@ -193,6 +194,12 @@ def test_the_stan_code_shown_is_in_the_program(name):
     for excerpt in excerpts:
         in_order = ".*".join(map(re.escape, excerpt.split("  ...\n")))
         assert re.search(in_order, (ROOT / "stan" / f"{name}.stan").read_text(), re.DOTALL), excerpt
+
+
+def test_a_users_program_gets_the_data_that_the_models_page_declares(make_rows):
+    code = re.sub(r"//.*|<.*?>|\[.*?\]", "", block("models", "stan"))
+    names = set(re.findall(r"\w+", code)) - {"array", "int", "real", "vector", "matrix"}
+    assert names == set(lecture_data(make_rows(), Priors()))
 
 
 def test_the_installation_page_names_real_targets_extras_and_faults(tmp_path, monkeypatch, capsys):
