@@ -96,7 +96,7 @@ def is_printed(shown, printed):
 def is_close(shown, printed, next_words):
     expected, found = (float(number.replace(",", "")) for number in (shown, printed))
     if decimals := len(shown.partition(".")[2]):
-        return found == pytest.approx(expected, rel=0.05, abs=6 * 10**-decimals)
+        return found == pytest.approx(expected, rel=0.05, abs=3.5 * 10**-decimals)
     return abs(found - expected) <= (1 if next_words.startswith(" elpd") else 0)
 
 
