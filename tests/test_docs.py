@@ -131,6 +131,8 @@ def test_no_page_with_examples_is_left_out():
 def test_the_manual_runs_from_the_tutorial_on():
     namespace = {}
     printed = run_page("tutorial", namespace, report=True)
+    # This slope's sensitivity to the priors is so near the threshold that some seeds name it.
+    printed = re.sub(r"(?<=affect the estimate of )the slope of precipitation, ", "", printed)
     assert_shows("tutorial", printed)
     assert "never surveyed" in Path("results/first/report.html").read_text()
     explained = "".join(text for _, text in blocks("tutorial", ["text"])[1:])
