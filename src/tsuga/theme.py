@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import plotnine as p9
@@ -40,6 +41,21 @@ def paper_theme(width: float, height: float) -> p9.theme:
         panel_grid_minor=p9.element_blank(),
         strip_background=p9.element_rect(fill="#f2f2f2"),
     )
+
+
+class PaperPlot(p9.ggplot):
+    """A plot whose own `save` embeds fonts as the report's files do."""
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        with _true_type():
+            super().save(*args, **kwargs)
+
+
+@contextmanager
+def _true_type() -> Iterator[None]:
+    """Journals refuse matplotlib's Type 3 fonts, and it has no setting for one figure alone."""
+    with _DRAWING, plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        yield
 
 
 @contextmanager
@@ -79,7 +95,7 @@ def render(plot: p9.ggplot) -> Figure:
 
 def write_figure(plot: p9.ggplot, png: Path, pdf: Path) -> None:
     """Write both files from one drawing."""
-    with _DRAWING:
+    with _true_type():
         figure = render(plot)
         figure.savefig(png, dpi=200)
         figure.savefig(pdf, metadata={"CreationDate": None})

@@ -21,6 +21,7 @@ COMMANDS = {
     "evidence": "marginal likelihoods and Bayes factors of a saved run",
     "recover": "how often each criterion finds the true model on this survey's design",
     "report": "rebuild the figures and report.html of a saved run",
+    "export": "write a saved run's draws and pointwise log-likelihood as CSV files for R",
     "overlap": "experiments on Bayes factors between overlapping models",
     "simulate": "write a simulated survey",
     "doctor": "say which toolchain is in use and what is wrong with it",

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tsuga.arrays import Floats
-from tsuga.data.rows import Rows
+from tsuga.data.rows import PLOT, Rows
 from tsuga.model.draws import Draws
 from tsuga.model.parameters import Parameter
 
 if TYPE_CHECKING:
     from xarray import DataTree
+
+_DIMENSIONS = {PLOT: "plot_id"}  # ArviZ's figures keep the name `plot` for their own panels
 
 
 def build_tree(
@@ -31,9 +33,10 @@ def build_tree(
         for group, draws in groups.items()
     }
     arrays["sample_stats"]["diverging"] = arrays["sample_stats"]["diverging"].astype(bool)
-    coords: dict[str, Any] = {name: list(f.labels) for name, f in rows.factors.items()}
+    named = {name: _DIMENSIONS.get(name, name) for name in rows.factors}
+    coords: dict[str, Any] = {named[name]: list(f.labels) for name, f in rows.factors.items()}
     coords["line"] = rows.line
-    dims = {p.name: [p.factor] if p.factor else [] for p in parameters}
+    dims = {p.name: [named[p.factor]] if p.factor else [] for p in parameters}
     for p in parameters:
         if len(p.shape(rows)) > len(dims[p.name]):
             names = list(p.entry_names(rows))
@@ -46,7 +49,7 @@ def build_tree(
         arrays["observed_data"] = {"died": rows.died}
     tree: DataTree = from_dict(arrays, coords=coords, dims={**dims, "died": ["line"]})
     if by_unit:
-        unit = {"died": [rows.unit or "line"]}
+        unit = {"died": [named[rows.unit] if rows.unit else "line"]}
         scores = from_dict({"log_likelihood": by_unit}, coords=coords, dims=unit)
         tree["log_likelihood"] = scores["log_likelihood"]
     tree.attrs = dict(attributes)

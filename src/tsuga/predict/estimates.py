@@ -30,7 +30,7 @@ class Estimates(Result):
 def estimates(fit: Posterior, column_sds: Floats, level: float) -> Estimates:
     """Slopes are on the standard scale; each has a `_per_unit` twin in the predictor's units."""
     parts = []
-    for source, names, values in _reported(fit, column_sds):
+    for source, names, values in reported(fit, column_sds):
         flat = values.reshape(-1, fit.n_draws)
         measures = fit.diagnostics[source].reshape(-1, len(MEASURES)).T
         moments = flat.mean(axis=1), flat.std(axis=1, ddof=1)
@@ -50,7 +50,7 @@ def survey_wide(fit: Fit) -> dict[str, Floats]:
     }
 
 
-def _reported(fit: Posterior, column_sds: Floats) -> Iterator[tuple[str, list[str], Floats]]:
+def reported(fit: Posterior, column_sds: Floats) -> Iterator[tuple[str, list[str], Floats]]:
     """The parameter that each array comes from, its entries' names, and its draws."""
     if not isinstance(fit, Fit):
         for name, values in fit.draws.items():

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Self, TypeAlias
 
 import pandas as pd
 
 from tsuga.compare.splits import FOLDS
+from tsuga.errors import InputError
 from tsuga.labels import Labels
 from tsuga.model.links import Link, Logit
 from tsuga.model.marginal import one_effect_per_unit
@@ -15,6 +17,8 @@ from tsuga.stats.psis import k_threshold
 from tsuga.wording import percent
 
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
+
+WIDTH = 170  # of a figure in millimetres: a journal's full page. Its single column is 85
 
 QUESTIONS = {
     "kfold": "How well is another plot predicted, in the groups already surveyed?",
@@ -42,11 +46,14 @@ class Context:
     link: Link
     level: str  # of intervals, such as 90%
     labels: Labels
+    width: float = WIDTH
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: Record, width: float = WIDTH) -> Self:
+        if not (isinstance(width, Real) and 85 <= width <= 600):
+            raise InputError(f"A figure's width is from 85 to 600 millimetres, not {width!r}.")
         survey, sampler, rows = record.survey, record.request.sampler, record.survey.rows
-        unit, folds, why = rows.unit_name, min(FOLDS, len(rows.units)), ""
+        unit, folds, why = record.request.labels.name(rows.unit_name), min(FOLDS, len(rows.units)), ""
         models = [fit.model for fit in record.built_in]
         several = not all(one_effect_per_unit(model, rows) for model in models)
         own = any(rows.held_out.factors[name].unseen.any() for m in models for name in m.factors)
@@ -73,7 +80,16 @@ class Context:
             link=record.request.link,
             level=percent(record.request.level),
             labels=record.request.labels,
+            width=width,
         )
+
+    @property
+    def inches(self) -> float:
+        return self.width / 25.4
+
+    @property
+    def narrow(self) -> bool:
+        return self.width < 140
 
     @property
     def measure(self) -> str:

@@ -1,4 +1,4 @@
-"""Tables that exist only to be drawn: curves, the observed rows and the prior predictive."""
+"""Tables that exist only to be drawn: the grid of predictions, and the prior predictive."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,45 +7,37 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, sum_by
-from tsuga.data.rows import GROUP, Factor, Rows
+from tsuga.data.rows import Factor, Rows
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit
-from tsuga.predict.ensemble import Ensemble, Prediction, with_probabilities
+from tsuga.predict.averages import ends, with_ensemble
+from tsuga.predict.ensemble import Ensemble
 from tsuga.predict.rates import steady_rates
-from tsuga.results import table
 from tsuga.seeds import stream
 from tsuga.wording import listing
 
 TREES = 10
-GROUPS_SHOWN = 4  # as columns of panels
 MOST_GROUPS = 30  # when they are named, or share one axis
-MOST_OBSERVED = 300  # rows drawn for one group
-_POINTS = 80
+MOST_OBSERVED = 80  # rows drawn for one group
+_POINTS = 40
 _BINS = 6
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
 
-def shown_groups(survey: Survey, labels: Sequence[object] | None) -> list[int]:
-    """The named groups, or else those with the most rows, in the survey's order."""
+def shown_groups(factor: Factor, labels: Sequence[object] | None, most: int) -> list[int]:
+    """The named levels, or else the `most` with the most rows, in the survey's order."""
     if labels is None:
-        most = GROUPS_SHOWN if survey.variables else MOST_GROUPS
-        return sorted(
-            np.argsort(-np.bincount(survey.rows.group.codes), kind="stable")[:most].tolist()
-        )
+        return sorted(np.argsort(-np.bincount(factor.codes), kind="stable")[:most].tolist())
     names = list(dict.fromkeys(map(str, np.atleast_1d(np.array(labels, dtype=object)))))
     if not 1 <= len(names) <= MOST_GROUPS:
         raise InputError(f"A figure holds 1 to {MOST_GROUPS} groups, not {len(names)}.")
     for name in names:
-        if name not in survey.groups:
+        if name not in factor.labels:
             raise InputError(
-                f"There is no group {name!r}. The survey has {listing(survey.groups)}."
+                f"There is no group {name!r}. The survey has {listing(factor.labels)}."
             )
-    return [survey.groups.index(name) for name in names]
-
-
-def on_log_scale(survey: Survey, variable: str | None) -> bool:
-    """Whether the models see a positive predictor through its logarithm."""
-    return variable is not None and survey.on_log_scale(variable)
+    return [factor.labels.index(name) for name in names]
 
 
 def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
@@ -58,23 +50,45 @@ def grid(survey: Survey, variable: str | None) -> tuple[np.ndarray, Floats]:
 def curves(
     stack: Ensemble[Fit], values: Floats, x: Floats, groups: Sequence[int], trees: int | None
 ) -> pd.DataFrame:
-    """The share of `trees` dying in a new plot or, with None, the (annual) probability.
+    """Mean mortality with its interval, at a new level of every factor but the groups.
 
-    `group` is a position among `groups`.
+    `least` and `most` bound the share of `trees` dying in a plot or, with None, a new level's
+    (annual) probability. `group` is a position among `groups`.
     """
     size, fitted = len(groups) * len(x), stack.fits[0].rows
-    factors = {name: Factor(np.zeros(size, dtype=np.int64), ()) for name in fitted.factors}
-    factors[GROUP] = Factor(np.repeat(groups, len(x)), fitted.group.labels)
-    trials = np.full(size, trees or 1)
+    first = np.zeros(size, dtype=np.int64)  # which is unseen where a factor has no labels
+    factors = {n: Factor(first, () if f.size > 1 else f.labels) for n, f in fitted.factors.items()}
+    labels = fitted.factors[fitted.grouping].labels
+    factors[fitted.grouping] = Factor(np.repeat(groups, len(x)), labels)
+    trials = np.full(size, trees or int(np.median(fitted.trials)))
     rows = Rows(np.arange(size), trials, 0 * trials, np.tile(x, (len(groups), 1)), factors)
-    found = table(Prediction, stack.deaths(rows) if trees else with_probabilities(stack, rows))
-    group, at = np.divmod(found["line"].to_numpy(), len(x))
-    shares = {
-        end: found[end] / trees if trees else found[f"probability_{end}"]
-        for end in ("median", "lower", "upper")
-    }
-    where = {"model": found["model"], "group": group, "value": values[at]}
-    return pd.DataFrame(where | {"mean": found["mean"] / (trees or 1)} | shares)
+    means = with_ensemble({fit.name: _mean(fit, rows) for fit in stack.fits}, stack.weights)
+    if trees:
+        spreads = [(own.lower / trees, own.upper / trees) for own in stack.deaths(rows)]
+    else:
+        rates = {f.name: f.model.expected(f.draws, rows, stack.seed) for f in stack.fits}
+        spreads = [ends(d, stack.level) for _, d in with_ensemble(rates, stack.weights).values()]
+    group, at = np.divmod(np.arange(size), len(x))
+    parts = []
+    for (model, (mean, draws)), (least, most) in zip(means.items(), spreads, strict=True):
+        lower, upper = ends(draws, stack.level)
+        numbers = {"mean": mean, "lower": lower, "upper": upper, "least": least, "most": most}
+        parts.append(pd.DataFrame({"model": model, "group": group, "value": values[at], **numbers}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _mean(fit: Fit, rows: Rows) -> Floats:
+    """(rows, draws): mortality averaged over the effects that unseen levels may have."""
+    model, draws = fit.model, fit.draws
+    sd = np.sqrt(sum(term.unseen_variance(draws, rows) for term in model.terms))
+    if not np.any(sd):
+        return model.expected(draws, rows)
+    eta = model.predictor(draws, rows)
+    parts = (
+        weight * model.family.mean(model.link.chance(eta + node * sd, None), rows, draws)
+        for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True)
+    )
+    return np.asarray(sum(parts))
 
 
 def observed(survey: Survey, variable: str | None, groups: Sequence[int]) -> pd.DataFrame:
@@ -85,7 +99,7 @@ def observed(survey: Survey, variable: str | None, groups: Sequence[int]) -> pd.
         value = value.cat.codes.where(value.notna())
     seen = pd.DataFrame(
         {
-            "group": pd.Index(groups).get_indexer(pd.Index(rows.group.codes)),
+            "group": pd.Index(groups).get_indexer(pd.Index(rows.factors[rows.grouping].codes)),
             "value": value.astype(float),
             "trials": rows.trials,
             "share": rows.died / rows.trials,
@@ -105,11 +119,11 @@ def near_observed(curves: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
 
 
 def sampled(seen: pd.DataFrame) -> pd.DataFrame:
-    """Every row of a small group, and evenly spaced rows of a crowded one."""
+    """Every row of a small group; of a crowded one, evenly spaced ranks of the share that died."""
+    seen = seen.sort_values(["share", "value"], kind="stable")
     by_group = seen.groupby("group")
-    return seen[
-        by_group.cumcount() * MOST_OBSERVED % by_group["value"].transform("size") < MOST_OBSERVED
-    ]
+    size = by_group["value"].transform("size")
+    return seen[(by_group.cumcount() * MOST_OBSERVED + size // 2) % size < MOST_OBSERVED]
 
 
 def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:

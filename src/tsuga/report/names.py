@@ -1,5 +1,7 @@
 """A model's survey-wide parameters in words, in place of names such as a_sig."""
 
+import re
+
 from tsuga.fit.posterior import Fit
 from tsuga.labels import Labels
 from tsuga.model.parameters import Parameter
@@ -7,7 +9,7 @@ from tsuga.model.parameters import Parameter
 _FAMILY = {
     "rho": "the correlation between the trees of a row",
     "q": "the chance that a row is disturbed",
-    "q_size": "the slope of that chance on the number of trees",
+    "q_size": "the slope of disturbance on the number of trees",
 }
 
 
@@ -20,27 +22,34 @@ def readable_names(fit: Fit, labels: Labels) -> dict[str, str]:
             factor = factors.get(p.name)
             by = labels.name(fit.rows.title(factor)) if factor else ""
             entries = p.entry_names(fit.rows) or ("1",)
-            words = (_words(p, labels.within(entry), by) for entry in entries)
+            words = (_words(p, entry, by, labels) for entry in entries)
             found |= dict(zip(p.labels(fit.rows), words, strict=True))
     return found
 
 
-def _words(p: Parameter, entry: str, by: str) -> str:
-    term, _, factor = entry.partition("|")
+def _words(p: Parameter, entry: str, by: str, labels: Labels) -> str:
+    term, _, factor = entry.rpartition("|") if p.stem in ("sd", "cor") else (entry, "", "")
     match p.role:
         case "intercept" | "intercept_mean":
             return "the intercept"
         case "slope" | "slope_mean":
-            return f"the slope of {entry}"
+            return _effect(entry, labels)
         case "scale":
-            return f"the variation in {_effect(term)} by {by}"
+            return f"the variation in {_effect(term, labels)} by {by}"
         case "smooth":
-            return f"the wiggliness of {entry}"
+            return f"the wiggliness of {labels.within(entry)}"
         case "correlation":
-            first, _, second = term.partition(",")
-            return f"the correlation of {_effect(first)} and {_effect(second)} by {factor}"
+            pair = (_effect(each, labels) for each in re.split(",(?! )", term, maxsplit=1))
+            return f"the correlation of {' and '.join(pair)} by {labels.name(factor)}"
     return _FAMILY.get(p.name, p.name)
 
 
-def _effect(term: str) -> str:
-    return "the intercept" if term == "1" else f"the slope of {term}"
+def _effect(term: str, labels: Labels) -> str:
+    if term == "1":
+        return "the intercept"
+    if level := re.fullmatch(r"(?:C\(([^,()]+).*?\)|([^:(\[]+))\[([^]]*)\]", term):
+        name = labels.name(level[1] or level[2])
+        return f"the effect of {name} {level[3]}"
+    if gap := re.fullmatch(r"missing\(([^()]+)\)", term):
+        return f"the effect of lacking {labels.name(gap[1])}"
+    return f"the slope of {labels.within(term)}"

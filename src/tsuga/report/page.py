@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tsuga.check.calibration import ALARM_P
 from tsuga.record.record import Record
 from tsuga.report import methods
-from tsuga.report.context import QUESTIONS, Context
+from tsuga.report.context import QUESTIONS, WIDTH, Context
 from tsuga.report.display import display_tables
 from tsuga.report.summary import undefined_reason
 from tsuga.report.verdict import judge
@@ -31,7 +31,7 @@ def _render(name: str, record: Record, **more: object) -> str:
     return _templates().get_template(name).render(shared, **more)
 
 
-def report_page(record: Record, images: Mapping[str, bytes]) -> str:
+def report_page(record: Record, images: Mapping[str, bytes], width: float = WIDTH) -> str:
     """One page that needs no other file. `images` are PNG files by the figures' names."""
     paragraphs, references = methods.describe(record)
     return _render(

@@ -18,7 +18,8 @@ from tsuga.compare.cross_validation import merge
 from tsuga.data.store import load_survey, save_survey
 from tsuga.errors import InputError
 from tsuga.record.record import Record
-from tsuga.spreadsheet import write_csv
+from tsuga.report.context import WIDTH
+from tsuga.report.tables import write_tables
 from tsuga.study import codec, format1, transaction
 from tsuga.study.saved_draws import read_fit, write_draws
 
@@ -63,7 +64,7 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"Cannot write in {nearest}. Choose another folder for the results.")
 
 
-def save(record: Record, folder: Path, report: bool, update: bool) -> Record:
+def save(record: Record, folder: Path, report: bool, update: bool, width: float = WIDTH) -> Record:
     """Write the run, keeping any further results that the folder holds for this same run.
 
     `update` says that the run came from this folder, so that any other run there is newer.
@@ -84,7 +85,7 @@ def save(record: Record, folder: Path, report: bool, update: bool) -> Record:
             if report:
                 from tsuga.report.drawings import write_report
 
-                write_report(record, staging, REPORT)
+                write_report(record, staging, REPORT, width)
             files = transaction.files_under(staging)
             if taken := [f for f in files if f not in old["files"] and (folder / f).exists()]:
                 raise InputError(f"{folder / taken[0]} was not written by tsuga. Move it away.")
@@ -145,8 +146,7 @@ def _with_saved_results(record: Record, folder: Path, manifest: dict[str, Any]) 
 
 def _write(record: Record, folder: Path) -> None:
     save_survey(record.survey, folder)
-    for name in record.findings.names:
-        write_csv(record.findings.table(name), folder / f"{name}.csv")
+    write_tables(record, folder)
     write_draws(list(record.fits.values()), folder)
     text, arrays = codec.encode(
         {

@@ -21,10 +21,12 @@ from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner, Where, running
 from tsuga.fit.posterior import Fit, Posterior
+from tsuga.model.choice import split_names
 from tsuga.predict.ensemble import Ensemble, Prediction, expected_draws, with_probabilities
 from tsuga.predict.forecast import forecast_table
 from tsuga.reading.files import Source
 from tsuga.record.record import Record
+from tsuga.report.context import WIDTH
 from tsuga.report.figure_data import TREES
 from tsuga.report.summary import run_summary
 from tsuga.report.verdict import Verdict, judge
@@ -33,6 +35,7 @@ from tsuga.seeds import derive
 from tsuga.study import analyses, effects
 from tsuga.study import folder as folders
 from tsuga.study.analysis import analyse
+from tsuga.study.export import export
 from tsuga.study.tables import Tables
 
 if TYPE_CHECKING:
@@ -118,7 +121,7 @@ class Study(Tables):
 
         return notebook_summary(self._record)
 
-    def save(self, folder: str | PathLike[str], report: bool = True) -> None:
+    def save(self, folder: str | PathLike[str], report: bool = True, width: float = WIDTH) -> None:
         """Write the run, whole or not at all.
 
         Parameters
@@ -128,14 +131,43 @@ class Study(Tables):
             and a newer run has since been saved there, the newer run is kept and this is an error.
         report : bool
             False skips the figures and report.html.
+        width : float
+            Of the figures, in millimetres: 170 for a journal's full page, or 85 for one column.
 
         Examples
         --------
         >>> study.save("results/mine", report=False)
         """
         place = folders.place(folder)
-        self._record = folders.save(self._record, place, report, update=place == self._folder)
+        self._record = folders.save(self._record, place, report, place == self._folder, width)
         self._folder = place
+
+    def export(self, folder: str | PathLike[str], *, models: Names = None) -> list[Path]:
+        """Write each model's draws and pointwise log-likelihood as CSV files that R can read.
+
+        MODEL_draws.csv suits `posterior::as_draws_df`. MODEL_log_lik.csv is the matrix that
+        `loo::loo` takes: a line per draw, and a column per held-out row or plot.
+
+        Parameters
+        ----------
+        folder : str or path
+            Where to write. An earlier export there is replaced.
+
+        Returns
+        -------
+        list of pathlib.Path
+            The files.
+
+        Examples
+        --------
+        >>> [file.name for file in study.export("for-r", models="pooled")]
+        ['pooled_draws.csv', 'pooled_log_lik.csv']
+        """
+        fits = self._record.fits
+        names = list(fits) if models is None else split_names(models)
+        if unknown := [name for name in names if name not in fits]:
+            self._record.chosen(unknown, "export")  # which refuses them by name
+        return export(self.survey, [fits[name] for name in names], folders.place(folder))
 
     def add(
         self,
@@ -431,12 +463,47 @@ class Study(Tables):
         self._record = record.with_findings(recovery=found)
         return self.recovery
 
+    def plot_effect(
+        self,
+        variable: str | None = None,
+        *,
+        groups: Sequence[object] | None = None,
+        width: float = WIDTH,
+    ) -> "ggplot":
+        """Expected mortality along one predictor, with its interval, over binned observations.
+
+        It shows the best model that has the predictor, as the verdict does.
+
+        Parameters
+        ----------
+        variable : str, optional
+            By default the first predictor.
+        groups : list, optional
+            Where the slope differs between groups, up to 30 that get a panel of their own. By
+            default, the seven with the most rows. An empty list gives one panel of all the trees.
+        width : float
+            In millimetres: 170 for a journal's full page, or 85 for one column.
+
+        Returns
+        -------
+        plotnine.ggplot
+
+        Examples
+        --------
+        >>> study.plot_effect("tot_annual_pp", width=85).save("rain.pdf", verbose=False)
+        """
+        from tsuga.report.drawings import effect_figure
+
+        return effect_figure(self._record, variable, groups, width)
+
     def plot_ensemble(
         self,
         predictor: str | None = None,
         *,
         groups: Sequence[object] | None = None,
         trees: int = TREES,
+        models: Names = None,
+        width: float = WIDTH,
     ) -> "ggplot":
         """Each model's and the ensemble's predictions along one predictor, by group.
 
@@ -445,9 +512,13 @@ class Study(Tables):
         predictor : str, optional
             By default the first.
         groups : list, optional
-            Up to 30 groups. By default, the four with the most rows.
+            Up to 30 groups. By default, the four with the most rows, or two in a narrow figure.
         trees : int
             The trees in the plot whose deaths are predicted.
+        models : str or list, optional
+            Those that get a row. By default all, or past six each structure in its best family.
+        width : float
+            In millimetres: 170 for a journal's full page, or 85 for one column.
 
         Returns
         -------
@@ -459,15 +530,17 @@ class Study(Tables):
         """
         from tsuga.report.drawings import ensemble_figure
 
-        return ensemble_figure(self._record, predictor, groups, trees)
+        return ensemble_figure(self._record, predictor, groups, trees, models, width)
 
-    def plot(self, name: str) -> "ggplot":
+    def plot(self, name: str, *, width: float = WIDTH) -> "ggplot":
         """One of the report's figures.
 
         Parameters
         ----------
         name : str
             The name of its file under figures/, such as "effects" or "pit".
+        width : float
+            In millimetres: 170 for a journal's full page, or 85 for one column.
 
         Returns
         -------
@@ -479,7 +552,7 @@ class Study(Tables):
         """
         from tsuga.report.drawings import figure
 
-        return figure(self._record, name)
+        return figure(self._record, name, width)
 
     def _ensemble(self, runner: Runner, fits: Sequence[Fit], rows: Rows) -> Ensemble[Fit]:
         """With the weights that suit the rows: leave-one-group-out if any group is unseen."""

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tsuga.record.record import Record
+from tsuga.report.tables import named_table, table_names
 
 
 class Tables:
@@ -11,14 +12,14 @@ class Tables:
     _record: Record
 
     def _table(self, name: str) -> pd.DataFrame:
-        if name not in self._record.findings.names:
+        if name not in table_names(self._record):
             raise AttributeError(f"This study has no table {name!r} yet. Run its analysis first.")
-        return self._record.findings.table(name)
+        return named_table(self._record, name)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table that the study has, by the name of its CSV file."""
-        return {name: self._table(name) for name in self._record.findings.names}
+        return {name: self._table(name) for name in table_names(self._record)}
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -64,6 +65,11 @@ class Tables:
     def parameters(self) -> pd.DataFrame:
         """Every parameter's posterior summary and diagnostics."""
         return self._table("parameters")
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """For a manuscript: each model's fixed effects and variance components, named in words."""
+        return self._table("estimates")
 
     @property
     def sensitivity(self) -> pd.DataFrame:

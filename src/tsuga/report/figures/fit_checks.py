@@ -8,10 +8,11 @@ from tsuga.check.calibration import BAND_LEVEL
 from tsuga.check.tallies import MOST_BARS
 from tsuga.report.context import Context, Tables
 from tsuga.report.figures.style import ModelSet, band, family_points, layered, ticks
-from tsuga.report.figures.text import numbers
+from tsuga.report.figures.text import numbers, short
+from tsuga.results import ENSEMBLE
 from tsuga.theme import GREY, VERMILION
 
-_SAMPLE = 300  # Pareto k values for one model, and as many again of the high ones
+_SAMPLE, _HIGHEST = 100, 300  # Pareto k values for one model, and the high ones besides
 _STATES = {"repaired by refitting": "*", "high, not repaired": "^"}
 
 
@@ -22,7 +23,7 @@ def thin_pointwise(pointwise: pd.DataFrame, threshold: float) -> pd.DataFrame:
         order = np.argsort(scores["pareto_k"].to_numpy(), kind="stable")
         high = order[~(scores["pareto_k"].to_numpy()[order] <= threshold)]
         even = order[np.linspace(0, len(order) - 1, _SAMPLE).round().astype(int)]
-        kept = np.union1d(even, high[-_SAMPLE:])
+        kept = np.union1d(even, high[-_HIGHEST:])
         parts.append(scores.iloc[kept].assign(of=len(order), position=(kept + 0.5) / len(order)))
     return pd.concat(parts, ignore_index=True)
 
@@ -39,8 +40,8 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
     high = table[~(k <= threshold)]
     high = high.assign(state=np.where(high["method"] == "psis", *reversed(_STATES)))
     notes = [
-        f"A point is one {context.unit}. Right of the dashes ({threshold:.2g}), plain PSIS is "
-        "unreliable."
+        f"A point is one {short(context.unit)}. Right of the dashes ({threshold:.2g}), its score "
+        "is unreliable unless the model is fitted again without it."
     ]
     if (size := table["of"].iloc[0]) > _SAMPLE:
         notes.append(f"Drawn: an even sample of each model's {size:,} values, and its highest.")
@@ -53,14 +54,14 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
         p9.scale_shape_manual(_STATES, name=" "),
     ]
     return layered(
-        p9.ggplot(table, p9.aes("k", "at")),
+        table,
+        p9.aes("k", "at"),
         p9.geom_vline(xintercept=threshold, color=GREY, linetype="dashed", size=0.4),
         p9.geom_point(p9.aes(color="family"), size=1.1, stroke=0, alpha=0.6),
         *(marks if len(high) else []),
-        p9.scale_x_continuous(name="Pareto k", minor_breaks=[], labels=numbers),
-        p9.guides(color=p9.guide_legend(override_aes={"size": 3, "alpha": 1})),
-        *shown.axis(),
-        *shown.frame(shown.height(), *notes),
+        p9.scale_x_continuous(breaks=ticks(low, top, 4), minor_breaks=[], labels=numbers),
+        shown.axis(),
+        *shown.frame(shown.height(), *notes, x="Pareto k", keys=1 + bool(len(high))),
     )
 
 
@@ -68,20 +69,25 @@ def pit(tables: Tables, context: Context) -> p9.ggplot:
     shown = ModelSet.of(tables["pit"], tables, context)
     table = shown.place(tables["pit"])
     table[["ecdf", "lower", "upper"]] = table[["ecdf", "lower", "upper"]].sub(table["pit"], axis=0)
+    stacked = table[table["model"] == ENSEMBLE]
     note = (
-        f"A calibrated model's line stays inside its own band {BAND_LEVEL:.0%} of the time. "
-        "High on the left and low on the right means that its intervals are too narrow."
+        f"One line per model. A calibrated ensemble stays inside the band {BAND_LEVEL:.0%} of the "
+        "time. High on the left and low on the right means that the intervals are too narrow."
     )
     return layered(
-        p9.ggplot(table, p9.aes("pit")),
-        band(table, ["panel", "family"], mapped={"fill": "family"}, alpha=0.15),
-        p9.geom_path(p9.aes(y="ecdf", color="family"), size=0.6),
-        p9.scale_x_continuous(
-            name="Randomised LOO-PIT", breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers
+        table,
+        p9.aes("pit", "ecdf"),
+        band(stacked, fill="#dddddd"),
+        p9.geom_path(p9.aes(color="family", group="-row"), size=0.4),
+        p9.geom_path(data=stacked, size=0.8),
+        p9.scale_x_continuous(breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers),
+        p9.scale_y_continuous(minor_breaks=[], labels=numbers),
+        *shown.frame(
+            1.9,
+            note,
+            x="Place of the observed deaths in their held-out prediction (PIT)",
+            y="Share of rows at or below, minus the share expected",
         ),
-        p9.scale_y_continuous(name="ECDF minus uniform", minor_breaks=[], labels=numbers),
-        p9.facet_wrap("panel", ncol=6),
-        *shown.frame(0.6 + 1.8 * -(-table["panel"].nunique() // 6), note),
         p9.theme(panel_grid_major=p9.element_blank()),
     )
 
@@ -96,17 +102,14 @@ def rootogram(tables: Tables, context: Context) -> p9.ggplot:
         notes.append(f"The last bar holds {most} or more.")
     bars = p9.aes(xmin="died - 0.45", xmax="died + 0.45", ymin="0 * died", ymax="observed")
     return layered(
-        p9.ggplot(table, p9.aes("died", "expected", color="family", fill="family")),
+        table,
+        p9.aes("died", "expected", color="family", fill="family"),
         p9.geom_rect(bars, seen, inherit_aes=False, fill="#d0d0d0"),
-        p9.geom_path(p9.aes(group="row"), size=0.4),
+        p9.geom_path(p9.aes(group="row"), size=0.4, show_legend=False),
         *family_points(1.2),
-        p9.scale_x_continuous(
-            name="Deaths in a row", breaks=whole, minor_breaks=[], labels=numbers
-        ),
-        p9.scale_y_sqrt(
-            name="Rows (square-root scale)", breaks=_squares, minor_breaks=[], labels=numbers
-        ),
-        *shown.frame(2.8, *notes),
+        p9.scale_x_continuous(breaks=whole, minor_breaks=[], labels=numbers),
+        p9.scale_y_sqrt(breaks=_squares, minor_breaks=[], labels=numbers),
+        *shown.frame(2.0, *notes, x="Deaths per row", y="Rows (square-root scale)"),
     )
 
 

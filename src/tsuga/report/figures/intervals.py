@@ -15,11 +15,12 @@ from tsuga.report.figures.style import (
     side_by_side,
     ticks,
 )
-from tsuga.report.figures.text import labels, literal, numbers, short
+from tsuga.report.figures.text import labels, numbers, short
+from tsuga.stats.counts import quantiles
 from tsuga.theme import GREY
 
-_MOST_PANELS = 4  # of effects; with more, only the best model's are drawn
-_MOST_ROWS = 60  # that can each have a label
+_MOST_ROWS = 45  # that can each have a label
+_TALLEST = 7.0  # inches of panels, which leaves room on a page for the rest
 _MOST_GROUPS = 200
 _FARTHEST = 1e6  # ratio
 _BAR = p9.aes(x="lower", xend="upper", yend="row")
@@ -29,38 +30,42 @@ _ESTIMATE = p9.aes("median", "row", color="family", fill="family")
 def effects(tables: Tables, context: Context) -> p9.ggplot:
     changes, ends = tables["effects"]["change"].nunique(), ["median", "lower", "upper"]
     table, ranked = tables["effects"].copy(), tables["comparison"]["model"]
-    if changes > _MOST_PANELS:
+    every_model = changes <= (2 if context.narrow else 4)
+    if not every_model:
         table = table[table["model"] == ranked[ranked.isin(table["model"])].iloc[0]]
     shown = ModelSet.of(table, tables, context)
-    notes = ["Median and 90% interval in the average group.", shown.restacked("effects")]
+    notes = [f"Median and {context.level} interval in the average group."]
+    notes.append(shown.restacked("effects"))
     if table["lower"].min() < 1 / _FARTHEST or table["upper"].max() > _FARTHEST:
         notes.append("Ratios beyond a million to one are drawn at that limit.")
     table[ends] = table[ends].clip(1 / _FARTHEST, _FARTHEST)
     table = shown.place(table).assign(change=table["change"].str.rstrip(","))
-    if changes <= _MOST_PANELS:
-        columns = 3 if changes == 3 else min(changes, 2)
-        table["change"] = in_order(table["change"], 70, wrap=70 // columns)
-        layout = [*shown.axis(), p9.facet_wrap("change", ncol=columns, scales="free_x")]
-        height = shown.height(-(-changes // columns)) + 0.15
+    if every_model:
+        columns = 1 if context.narrow else 3 if changes == 3 else min(changes, 2)
+        table["change"] = in_order(table["change"], 90, 28 if context.narrow else 66 // columns)
+        layout = [shown.axis(), p9.facet_wrap("change", ncol=columns, scales="free_x")]
+        height = shown.height(-(-changes // columns)) + 0.3
     else:
-        table = table.head(_MOST_ROWS)
+        names = labels(table["change"], 54, wrap=30 if context.narrow else 54)
+        pitch = 0.05 + 0.115 * max(name.count("\n") + 1 for name in names)
+        table, columns = table.head(int(_TALLEST / pitch)), 1
         table = table.assign(row=-np.arange(len(table)))
-        layout = [label_axis(labels(table["change"], 48)), p9.labs(y="")]
-        height = 0.8 + 0.18 * len(table)
-        notes.append(f"Under {shown.labels[0]}: {len(table)} of {changes} effects.")
+        layout, height = [label_axis(names[: len(table)])], 0.2 + pitch * len(table)
+        notes.append(f"Under {short(shown.models[0], 44)}: {len(table)} of {changes} effects.")
+    marks = 3 if context.narrow or columns == 3 else 5
     return layered(
-        p9.ggplot(table, _ESTIMATE),
+        table,
+        _ESTIMATE,
         p9.geom_vline(xintercept=1, color=GREY, linetype="dashed", size=0.4),
-        p9.geom_segment(_BAR, size=0.7),
+        p9.geom_segment(_BAR, size=0.7, show_legend=False),
         *family_points(),
         p9.scale_x_log10(
-            name=f"Factor on the {context.measure} of dying (log scale)",
-            breaks=lambda ends: ticks(ends[0], ends[1], 4 if changes == 3 else 5, log=True),
+            breaks=lambda ends: ticks(ends[0], ends[1], marks, log=True),
             minor_breaks=[],
             labels=numbers,
         ),
         *layout,
-        *shown.frame(height, *notes),
+        *shown.frame(height, *notes, x=f"Factor on the {context.measure} of dying (log scale)"),
     )
 
 
@@ -72,49 +77,52 @@ def groups(tables: Tables, context: Context) -> p9.ggplot:
     seen = seen[["group", "trials", "observed"]].assign(row=-np.arange(len(seen)))
     shown = ModelSet.of(table, tables, context)
     table = shown.place(table).drop(columns="row").merge(seen[["group", "row"]], on="group")
-    table["row"] = table["row"] - side_by_side(table["family"], 0.36)
-    names = [f"{g} ({n:,})" for g, n in zip(labels(seen["group"]), seen["trials"], strict=True)]
-    step = 1 if len(seen) <= _MOST_ROWS else -(-len(seen) // 25)
+    table["row"] = table["row"] - side_by_side(table["family"], 0.5)
+    texts = labels(seen["group"], 12 if context.narrow else 24)
+    names = [f"{text} ({trees:,})" for text, trees in zip(texts, seen["trials"], strict=True)]
+    lines = -(-table["panel"].nunique() // (2 if context.narrow else 6))
+    step = -(-len(seen) * lines // _MOST_ROWS) if len(seen) * lines > 48 else 1
     notes = [
-        "Median and 90% interval of the rate that each model expects for the group's own trees. "
-        "Cross: the observed rate. Dashes: the expected rate of all the trees."
+        f"Median and {context.level} interval of the rate that each model expects for the group's "
+        "own trees. Cross: the observed rate. Dashes: the expected rate of all the trees."
     ]
     if len(seen) < len(every):
         notes.append(f"{len(seen)} of {len(every):,} groups are shown.")
     if step > 1:
         notes.append(f"One group in {step} is labelled.")
-    averages = table.drop_duplicates("model")
-    average = p9.aes(xintercept="average", color="family")
-    dashes = p9.geom_vline(average, averages, linetype="dashed", size=0.4, show_legend=False)
-    size = 1.3 if step == 1 else 0.6
+    averages = table.drop_duplicates("panel")
+    size = 1.1 if step == 1 else 0.6
+    top = max(table["upper"].max(), seen["observed"].max())
     return layered(
-        p9.ggplot(table, _ESTIMATE),
-        dashes,
-        p9.geom_segment(_BAR, size=0.4 * size),
+        table,
+        _ESTIMATE,
+        p9.geom_vline(
+            p9.aes(xintercept="average"), averages, color=GREY, linetype="dashed", size=0.4
+        ),
+        p9.geom_segment(_BAR, size=0.4 * size, show_legend=False),
         *family_points(size),
         p9.geom_point(p9.aes("observed", "row"), seen, inherit_aes=False, shape="x", size=size),
-        p9.scale_x_continuous(
-            **share_axis(max(table["upper"].max(), seen["observed"].max()), True)
-        ),
+        p9.scale_x_continuous(**share_axis(top, True, 3), expand=(0.1, 0)),
         label_axis(names, step),
-        p9.facet_wrap("panel", nrow=1),
-        p9.labs(
+        p9.facet_wrap("panel", nrow=lines),
+        *shown.frame(
+            float(np.clip(lines * (0.4 + 0.18 * len(seen)), 1.4, _TALLEST)),
+            *notes,
             x=f"{context.rate.capitalize()} (square-root scale)",
-            y=literal(f"{short(context.group or 'Group', 20)} (trees)"),
+            y=f"{short(context.labels.title(context.group or 'Group'), 30)} (trees)",
         ),
-        *shown.frame(float(np.clip(1 + 0.2 * len(seen), 2.2, 7.5)), *notes),
-        p9.theme(panel_grid_major_y=p9.element_blank(), panel_spacing=0.02),
+        p9.theme(panel_grid_major_y=p9.element_blank()),
     )
 
 
-def prior_predictive(tables: Tables, context: Context) -> p9.ggplot:
+def prior_predictive(level: float, tables: Tables, context: Context) -> p9.ggplot:
     draws = tables["prior_predictive"]
     shown = ModelSet.of(draws, tables, context)
     titles = {
         "rate": f"{context.rate.capitalize()} in one row",
         "share_dying": "Share of trees dying",
     }
-    levels = {"lower": 0.05, "inner": 0.25, "median": 0.5, "outer": 0.75, "upper": 0.95}
+    levels = quantiles(level) | {"inner": 0.25, "outer": 0.75}
     by_model = draws.groupby("model", sort=False)
     table = pd.concat(
         pd.DataFrame({end: by_model[name].quantile(q) for end, q in levels.items()}).assign(
@@ -125,20 +133,24 @@ def prior_predictive(tables: Tables, context: Context) -> p9.ggplot:
     table = shown.place(table).assign(of=in_order(table["of"], 40))
     seen = table.tail(1).assign(observed=draws["observed"].iloc[0])
     note = (
-        "Simulated from the priors alone on a sample of this survey's rows: median, 50% and 90% "
-        "intervals. Dashes: the share that died in the survey."
+        "Simulated from the priors alone on a sample of this survey's rows: median, 50% and "
+        f"{context.level} intervals. Dashes: the share that died in the survey."
     )
-    top = max(table["upper"].max(), seen["observed"].max())
+    top = max(table["upper"].max(), seen["observed"].max()) if context.annual else 1
+    lines = 2 if context.narrow else 1
     return layered(
-        p9.ggplot(table, _ESTIMATE),
+        table,
+        _ESTIMATE,
         p9.geom_vline(p9.aes(xintercept="observed"), seen, color=GREY, linetype="dashed", size=0.4),
-        p9.geom_segment(_BAR, size=0.5),
+        p9.geom_segment(_BAR, size=0.5, show_legend=False),
         p9.geom_segment(p9.aes(x="inner", xend="outer", yend="row"), size=1.6, show_legend=False),
         *family_points(2.6),
-        p9.scale_x_continuous(**share_axis(top, root=context.annual)),
-        p9.labs(x=f"Before seeing the deaths{' (square-root scale)' if context.annual else ''}"),
-        p9.facet_wrap("of", nrow=1),
-        *shown.axis(),
-        *shown.frame(shown.height(), note),
-        p9.theme(panel_spacing=0.025),
+        p9.scale_x_continuous(**share_axis(top, context.annual, 3), expand=(0.08, 0)),
+        p9.facet_wrap("of", nrow=lines),
+        shown.axis(),
+        *shown.frame(
+            shown.height(lines),
+            note,
+            x=f"Before seeing the deaths{' (square-root scale)' if context.annual else ''}",
+        ),
     )

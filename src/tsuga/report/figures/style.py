@@ -9,12 +9,11 @@ import pandas as pd
 import plotnine as p9
 
 from tsuga.report.context import Context, Tables
-from tsuga.report.figures.text import labels, literal, percents, short
+from tsuga.report.figures.text import labels, literal, numbers, percents, short
 from tsuga.results import ENSEMBLE
-from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, paper_theme
+from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, PaperPlot, paper_theme
 from tsuga.wording import listing
 
-WIDTH = 7.0  # inches, a journal's full page
 _OWN = "own program"
 _COLOURS = {
     "binomial": ORANGE,
@@ -24,7 +23,8 @@ _COLOURS = {
     ENSEMBLE: BLACK,
 }
 _SHAPES = {"binomial": "o", "beta-binomial": "s", "disturbance": "v", _OWN: "^", ENSEMBLE: "D"}
-_NOTE_LETTERS = 17  # to the inch
+# Letters to the inch, with room for wide ones. Notes and tick labels are 7 points, and titles 8.
+LETTERS, _TITLE_LETTERS = 18, 15.5
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,15 @@ class ModelSet:
 
     def _marked(self, names: Sequence[str], doubtful: Sequence[str], wrap: int = 1000) -> list[str]:
         doubtful = [*doubtful, ENSEMBLE] if doubtful else []
-        texts = labels(names, 28, wrap)
+        texts = labels(names, 44, wrap)
         return [f"{t} †" if name in doubtful else t for name, t in zip(names, texts, strict=True)]
 
     @property
     def labels(self) -> list[str]:
-        return self._marked(self.models, self.failed)
+        return self.wrapped(22 if self.context.narrow else 44)
+
+    def wrapped(self, letters: int) -> list[str]:
+        return self._marked(self.models, self.failed, letters)
 
     def _family(self, model: str) -> str:
         if model in self.context.structures:
@@ -80,9 +83,9 @@ class ModelSet:
             panel=_category(panel[at], titles),
         )
 
-    def axis(self) -> list[Any]:
+    def axis(self) -> p9.scale_y_continuous:
         """The models down the side."""
-        return [label_axis(self.labels), p9.labs(y="")]
+        return label_axis(self.labels)
 
     def restacked(self, lacking: str) -> str:
         """The note for a figure that users' own programs cannot be in."""
@@ -94,40 +97,79 @@ class ModelSet:
             return ""
         return f"There are no {lacking} for {own}, so this ensemble is re-stacked without it."
 
-    def height(self, panels: int = 1) -> float:
-        return 0.55 + panels * (0.25 + 0.26 * max(len(self.models), 3))
+    def height(self, panels: int = 1, pitch: float = 0.17) -> float:
+        lines = max(label.count("\n") + 1 for label in self.labels)
+        return panels * (0.25 + max(pitch, 0.125 * lines) * max(len(self.models), 3))
 
-    def frame(self, height: float, *notes: str, width: float = WIDTH) -> list[Any]:
-        """The families' looks, the theme and the notes; `height` is without legend and notes."""
-        if self.failed:
-            names = listing([short(model, 28) for model in self.failed], 8)
-            stacked = " The ensemble was stacked with it." if ENSEMBLE in self.models else ""
-            notes = (*notes, f"† Failed its checks, so do not rely on it: {names}.{stacked}")
-        caption = literal(" ".join(filter(None, notes)), int(_NOTE_LETTERS * width))
-        title = "SIMULATED data, not a real forest" if self.context.simulated else ""
-        height += 0.35 + 0.14 * len(caption.splitlines()) + 0.25 * bool(title)
+    @property
+    def doubts(self) -> str:
+        """The note on the daggers."""
+        if not self.failed:
+            return ""
+        names = listing([short(model, 44) for model in self.failed], 8)
+        stacked = " The ensemble was stacked with it." if ENSEMBLE in self.models else ""
+        return f"† Failed its checks, so do not rely on it: {names}.{stacked}"
+
+    def frame(self, height: float, *notes: str, x: str, y: str = "", keys: int = 1) -> list[Any]:
+        """`frame`, with the families' colours, whose legend is the first of `keys`."""
+        families = len(set(map(self._family, self.models)))
+        lines = -(-families // 2) if self.context.narrow else 1
+        legend = p9.guide_legend(nrow=lines, order=1, override_aes={"size": 1.6, "alpha": 1})
         return [
             p9.scale_color_manual(_COLOURS, name=" "),
             p9.scale_fill_manual(_COLOURS, name=" "),
-            p9.labs(title=title, caption=caption),
-            paper_theme(width, height),
-            p9.theme(
-                plot_title=p9.element_text(size=9, weight="bold", color=VERMILION, ha="left"),
-                plot_caption=p9.element_text(size=7, color=GREY, ha="left", ma="left"),
-                plot_title_position="plot",
-                plot_caption_position="plot",
-                axis_ticks_minor=p9.element_blank(),
-                legend_position="top",
-                legend_box="horizontal",
-                legend_key=p9.element_blank(),
-                legend_title=p9.element_text(size=7.5),
-            ),
+            p9.guides(color=legend),
+            *frame(self.context, height, *notes, self.doubts, x=x, y=y, keys=lines + keys - 1),
         ]
 
 
-def layered(plot: p9.ggplot, *parts: Any) -> p9.ggplot:
+def frame(
+    context: Context, height: float, *notes: str, x: str, y: str = "", keys: int = 0
+) -> list[Any]:
+    """The axes' titles, the notes and the theme.
+
+    `height` is that of the panels in inches, and `keys` counts the lines of the legends.
+    """
+    caption = literal(" ".join(filter(None, notes)), int(LETTERS * (context.inches - 0.15)))
+    title = "SIMULATED data, not a real forest" if context.simulated else ""
+    # An axis's title is centred on the panels, and long labels may push those to one side.
+    x = literal(x, int(_TITLE_LETTERS * (context.inches - (0.6 if y else 1.5))))
+    y = literal(y, int(_TITLE_LETTERS * max(height, 1.5)))
+    height += 0.35 + 0.2 * keys + 0.12 * len(f"{x}\n{caption}".splitlines()) + 0.2 * bool(title)
+    small = p9.element_text(size=7)
+    return [
+        p9.labs(title=title, caption=caption, x=x, y=y),
+        paper_theme(context.inches, height),
+        p9.theme(
+            plot_title=p9.element_text(size=9, color=VERMILION, ha="left"),
+            plot_caption=p9.element_text(size=7, color=GREY, ha="left", ma="left"),
+            plot_title_position="plot",
+            plot_caption_position="plot",
+            plot_margin=0.06 / context.inches,
+            panel_spacing=0.08 / context.inches,
+            axis_title=p9.element_text(size=8),
+            axis_text=small,
+            strip_text=small,
+            legend_text=small,
+            legend_title=small,
+            axis_ticks_minor=p9.element_blank(),
+            legend_position="top",
+            legend_justification="right",
+            legend_box="vertical",
+            legend_box_just="right",
+            legend_box_spacing=0.03 / context.inches,
+            legend_spacing=2,
+            legend_key_size=10,
+            legend_key=p9.element_blank(),
+        ),
+    ]
+
+
+def layered(table: pd.DataFrame, mapping: p9.aes, *parts: Any) -> p9.ggplot:
     """Add all the parts at once, since each `+` copies the whole plot."""
-    return plot + list(parts)
+    plot = PaperPlot(table, mapping)
+    plot += list(parts)
+    return plot
 
 
 def _category(codes: np.ndarray, names: Sequence[str]) -> "pd.Categorical[str]":
@@ -182,23 +224,56 @@ def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
 
 
 def band(
-    table: pd.DataFrame, by: list[str], mapped: dict[str, str] | None = None, **look: Any
+    table: pd.DataFrame, by: Sequence[str] = (), mapped: dict[str, str] | None = None, **look: Any
 ) -> p9.geom_polygon:
     """`lower` to `upper`. Polygons are drawn a panel at a time, which is quicker than ribbons."""
     there, back = table.assign(edge=table["lower"]), table.assign(edge=table["upper"])[::-1]
-    outline = pd.concat([back, there], ignore_index=True)  # the wide beta-binomial lies beneath
-    outline["outline"] = outline.groupby(by, observed=True).ngroup()
+    outline = pd.concat([there, back], ignore_index=True)
+    outline["outline"] = outline.groupby(list(by), observed=True).ngroup() if by else 0
     mapping = p9.aes(y="edge", group="outline", **(mapped or {}))
     return p9.geom_polygon(mapping, outline, color=None, **look)
 
 
-def share_axis(top: float, root: bool) -> dict[str, Any]:
+def size_by_trees(seen: pd.DataFrame, largest: float) -> p9.scale_size:
+    """Points whose area grows with their trees."""
+    limits = (0, np.max(seen["trials"].to_numpy(), initial=1))
+    return p9.scale_size(range=(0.2 * largest, largest), limits=limits, guide=None)
+
+
+def predictor_axis(
+    values: pd.Series, levels: Sequence[str], log: bool, room: float
+) -> tuple[list[Any], float]:
+    """The x axis of a panel `room` inches wide, and the further height that its labels need.
+
+    With `levels`, the values are positions among them.
+    """
+    if levels:
+        step = -(-len(levels) // int(room / 0.11))
+        breaks, texts = list(range(0, len(levels), step)), labels(levels, 16)[::step]
+        settings = {"breaks": breaks, "limits": (-0.5, len(levels) - 0.5), "expand": (0, 0)}
+    else:
+        marks = ticks(values.min(), values.max(), int(np.clip(room * 2.6, 3, 8)), log)
+        settings, texts = {"breaks": marks, "trans": "log10" if log else "identity"}, numbers(marks)
+    turn, height = turned(texts, max(len(texts), 3 * (not levels)), room)
+    return [p9.scale_x_continuous(minor_breaks=[], labels=texts, **settings), turn], height
+
+
+def turned(texts: Sequence[str], places: int, room: float) -> tuple[p9.theme, float]:
+    """Stand the x axis's labels upright if that many do not fit, and say what height it costs."""
+    longest = max(map(len, texts), default=0)
+    if places * (longest + 1) <= (LETTERS - 1) * room:
+        return p9.theme(), 0
+    return p9.theme(axis_text_x=p9.element_text(rotation=90)), longest / (LETTERS - 2) - 0.1
+
+
+def share_axis(top: float, root: bool, most: int = 4) -> dict[str, Any]:
     """A scale's settings for shares up to `top`. A square root spreads small ones and keeps 0."""
-    if not root:
-        return {"limits": (0, 1), "breaks": [0, 0.5, 1], "minor_breaks": [], "labels": percents}
-    ladder = np.outer(10.0 ** np.arange(-7, 1), [1, 2, 5]).ravel()
     top = max(top, 1e-5)
+    settings = {"limits": (0, top), "minor_breaks": [], "labels": percents}
+    if not root:
+        return settings | {"breaks": ticks(0, top, most)}
+    ladder = np.outer(10.0 ** np.arange(-7, 1), [1, 2, 5]).ravel()
     last = ladder[ladder <= top][-1]
-    breaks = [0.0, *(ladder[ladder <= last * part][-1] for part in (0.11, 0.51, 1))]
-    settings = {"trans": "sqrt", "limits": (0, top), "breaks": breaks}
-    return settings | {"minor_breaks": [], "labels": percents}
+    parts = (0.11, 0.51, 1) if most > 3 else (0.26, 1)
+    breaks = [0.0, *(ladder[ladder <= last * part][-1] for part in parts)]
+    return settings | {"trans": "sqrt", "breaks": breaks}

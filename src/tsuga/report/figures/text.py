@@ -1,6 +1,6 @@
 """Users' labels, made to fit a figure and to be drawn as they were written."""
 
-import textwrap
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
+from tsuga.labels import Labels
 from tsuga.theme import fonts
 
 MINUS = "\N{MINUS SIGN}"
@@ -31,7 +32,12 @@ def short(text: object, most: int = 24) -> str:
 
 def literal(text: str, wrap: int = 1000) -> str:
     """Wrapped, and safe from matplotlib, which reads what lies between dollars as mathematics."""
-    return textwrap.fill(text, wrap).replace("$", r"\$")
+    lines = [""]
+    for word in re.findall(rf"[^ _]{{1,{wrap}}}_? *|[ _]", text):  # a name may break after a "_"
+        if lines[-1] and len(lines[-1] + word.rstrip()) > wrap:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
 
 
 def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[str]:
@@ -42,8 +48,9 @@ def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[st
     return [literal(text, wrap) for text in cut]
 
 
-def column_title(name: str) -> str:
-    return literal(short(_KNOWN_COLUMNS.get(name, name), 50))
+def column_title(name: str, given: Labels) -> str:
+    title = given.title(name)
+    return short(_KNOWN_COLUMNS.get(name, name) if title == name else title, 80)
 
 
 def percents(shares: Iterable[float]) -> list[str]:
