@@ -2,12 +2,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 
+import matplotlib
 import numpy as np
 import pandas as pd
+import plotnine as p9
 import pytest
-from matplotlib.text import Text
 from scipy import stats
 from scipy.special import expit
 
@@ -17,6 +18,7 @@ from tsuga.errors import InputError
 from tsuga.fit.posterior import ProgramFit
 from tsuga.fit.problem import OwnProgram
 from tsuga.model.presets import presets
+from tsuga.predict.ensemble import Ensemble
 from tsuga.report import drawings, figure_data
 from tsuga.report.context import Context
 from tsuga.report.figures import fit_checks, intervals, ranking, text
@@ -28,45 +30,30 @@ pytestmark = pytest.mark.filterwarnings("error")
 AWKWARD = ("<script>", "$x^$", "=1+1", "杉 Ель", "a very long name " * 20)
 
 
-def drawn(plot):
-    """The figure's text, having checked for clipped or colliding labels and for empty panels."""
-    figure = render(plot)
-    figure.draw_without_rendering()
-    shown = [t for t in figure.findobj(Text) if t.get_visible() and t.get_text().strip()]
-    for item in shown:
-        box = item.get_window_extent()
-        assert figure.bbox.padded(1).contains(*box.min), item
-        assert figure.bbox.padded(1).contains(*box.max), item
-    for panel in figure.axes:
-        assert panel.has_data()
-        for labels in panel.get_xticklabels(), panel.get_yticklabels():
-            for one, other in combinations(labels, 2):
-                assert not one.get_window_extent().padded(-1).overlaps(other.get_window_extent())
-    return " | ".join(" ".join(item.get_text().split()) for item in shown)
-
-
 def only(record, *models):
     """A run of fewer models, which is quicker to draw."""
     return replace(record, fits={name: record.fits[name] for name in models})
 
 
-def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended, changed):
-    found = drawings.drawings(changed(extended, "comparison", "unpooled", warning="R-hat 1.2"))
+@pytest.mark.parametrize("width", [85, 170])
+def test_every_figure_fits_and_says_what_is_simulated_or_failed(extended, changed, drawn, width):
+    best = extended.findings.comparison[0].model
+    found = drawings.drawings(changed(extended, "comparison", best, warning="R-hat 1.2"), width)
     assert set(found) == {
-        *("ensemble", "elpd", "weights", "pareto_k", "groups", "effects", "pit", "rootogram"),
-        *("prior_predictive", "cv", "evidence", "recovery"),
+        *("effect", "residuals", "ensemble", "elpd", "weights", "pareto_k", "groups", "effects"),
+        *("pit", "rootogram", "prior_predictive", "cv", "evidence", "recovery"),
     }
     for name, drawing in found.items():
-        words = drawn(drawing())
+        words = drawn(drawing(), width)
         assert "SIMULATED" in words, name
-        assert "† Failed its checks, so do not rely on it: unpooled" in words, name
-        assert "unpooled †" in words or name == "rootogram", name
+        assert f"†Faileditschecks,sodonotrelyonit:{best}" in words.replace(" ", ""), name
+        assert words.count("†") > 1 or name in ("rootogram", "pit", "residuals"), name
         if name == "ensemble":
             assert "Total annual precipitation (mm)" in words
-            assert "4 of 5 shown" in words
+            assert f"{2 if width == 85 else 4} of 5 shown" in words
 
 
-def test_a_sound_run_on_real_data_has_neither_mark(study):
+def test_a_sound_run_on_real_data_has_neither_mark(study, drawn):
     sound = {"comparison": study.comparison.assign(warning="")}
     words = drawn(ranking.weights(sound, replace(Context.of(study.record), simulated=False)))
     assert "SIMULATED" not in words
@@ -83,11 +70,37 @@ def test_curves_are_the_posterior_predictive_among_the_stated_trees(study, trees
     p = expit(draws["a"][2] + draws["b"][0] * x)
     cdf = stats.binom.cdf(np.arange(trees + 1)[:, None, None], trees, p).mean(axis=2)
     np.testing.assert_allclose(curves["mean"], p.mean(axis=1), atol=1e-6)
-    for end, level in {"lower": 0.05, "median": 0.5, "upper": 0.95}.items():
+    np.testing.assert_allclose(curves[["lower", "upper"]].T, np.quantile(p, [0.05, 0.95], axis=1))
+    for end, level in {"least": 0.05, "most": 0.95}.items():
         np.testing.assert_allclose(curves[end], (cdf < level).sum(axis=0) / trees)
 
 
-def test_an_own_program_has_no_curve_and_the_rest_are_restacked(study):
+def test_the_grid_has_each_structure_in_its_best_family_or_the_named_models(study):
+    ranked = study.comparison["model"]
+    best = ranked[~ranked.str.replace("_bb|_disturbance", "", regex=True).duplicated()]
+    assert set(study.plot_ensemble().data["model"]) == {*best, "ensemble"}
+    two = study.plot_ensemble(models="pooled,pooled_bb", groups=study.survey.groups[:1]).data
+    assert set(two["model"]) == {"pooled", "pooled_bb", "ensemble"}
+    # The ensemble is still that of all the models.
+    every = study.plot_ensemble(models=list(study.fits), groups=study.survey.groups[:1]).data
+    means = every.pivot(index="value", columns="model", values="mean")
+    mixed = means[ranked] @ study.comparison["weight_stacking"].to_numpy()
+    np.testing.assert_allclose(two.query("model == 'ensemble'")["mean"], mixed, rtol=1e-4)
+
+
+def test_the_mean_in_a_new_plot_is_surer_than_one_plot(preset, make_rows, study):
+    rows, fit = make_rows(plots=5, timed=True), study.fits["pooled"].thinned(500)
+    draws = fit.draws | {"u": np.zeros((5, 500)), "u_sig": np.full(500, 1.5)}
+    fit = replace(fit, model=preset("pooled", rows), rows=rows, draws=draws)
+    stack = Ensemble.of([fit], np.ones(1), seed=1)
+    line = figure_data.curves(stack, np.zeros(1), np.zeros((1, 1)), [0], None).iloc[0]
+    rates = expit(draws["a"][:, None] + 1.5 * stats.norm.ppf((np.arange(4000) + 0.5) / 4000))
+    ends = np.quantile(rates.mean(axis=1), [0.05, 0.95])
+    assert [line["lower"], line["upper"]] == pytest.approx(ends, rel=1e-3)
+    assert [line["least"], line["most"]] == pytest.approx(np.quantile(rates, [0.05, 0.95]), rel=0.1)
+
+
+def test_an_own_program_has_no_curve_and_the_rest_are_restacked(study, drawn):
     record = only(study.record, "pooled", "hierarchical_bb")
     program = OwnProgram(Program("mine", "model {}"), record.request.priors)
     own = ProgramFit(**vars(record.fits["hierarchical_bb"]) | {"model": program})
@@ -125,7 +138,7 @@ def resurveyed(study, **options):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"predictor": "soil"}, [r"\$clay\$", "sand", "among 10 trees", "4 of 5 shown"]),
+        ({"predictor": "soil"}, [r"\$clay\$", "sand", "plots of 10 trees", "4 of 5 shown"]),
         ({"predictor": "northing"}, ["4,400,000", "4,600,000"]),
         ({"predictor": "none"}, ["<script>", r"\$x^\$", "=1+1", "Ель", "all shown"]),
         (
@@ -134,9 +147,11 @@ def resurveyed(study, **options):
         ),
     ],
 )
-def test_other_kinds_of_survey_and_awkward_labels(study, options, expected):
-    words = drawn(drawings.figure(resurveyed(study, **options), "ensemble"))
+def test_other_kinds_of_survey_and_awkward_labels(study, drawn, options, expected):
+    record = resurveyed(study, **options)
+    words = drawn(drawings.figure(record, "ensemble"), 170)
     assert [part for part in expected if part not in words] == []
+    drawn(drawings.figure(record, "ensemble", 85), 85)
 
 
 def test_annual_curves_are_rates_on_an_even_log_grid(study):
@@ -160,23 +175,26 @@ def test_binned_rates_are_annual():
 
 
 @pytest.mark.parametrize("size", [2, 60, 200, 1000])
-def test_any_number_of_groups(study, size):
+def test_any_number_of_groups(study, drawn, size):
     names = [f"{AWKWARD[k % 5]}{k}" for k in range(size)]
     one = study.groups.query("model == 'hierarchical'").sample(size, replace=True, random_state=1)
     tables = study.tables | {"groups": one.assign(group=names)}
-    words = drawn(intervals.groups(tables, replace(Context.of(study.record), group=AWKWARD[-1])))
-    assert ("200 of 1,000 groups" in words) == (size == 1000)
+    for width in 85, 170:
+        context = replace(Context.of(study.record, width), group=AWKWARD[-1])
+        assert ("200 of 1,000" in drawn(intervals.groups(tables, context), width)) == (size == 1000)
 
 
 @pytest.mark.parametrize("size", [3, 4, 70])
-def test_any_number_of_effects(study, size):
+def test_any_number_of_effects(study, drawn, size):
     parts = [study.effects.assign(change=f"{k} {AWKWARD[-1 - k % 5]}") for k in range(size)]
     parts[1] = parts[1].assign(lower=1e-300, upper=1e300)
     tables = study.tables | {"effects": pd.concat(parts, ignore_index=True)}
-    assert "drawn at that limit" in drawn(intervals.effects(tables, Context.of(study.record)))
+    for width in 85, 170:
+        plot = intervals.effects(tables, Context.of(study.record, width))
+        assert "drawn at that limit" in drawn(plot, width)
 
 
-def test_pareto_k_keeps_the_high_values_of_a_large_survey(study):
+def test_pareto_k_keeps_the_high_values_of_a_large_survey(study, drawn):
     k = np.random.default_rng(1).normal(0, 0.1, 200_000)
     k[[7, 70, 700]] = 0.9, np.inf, np.nan
     table = pd.DataFrame({"model": "pooled", "pareto_k": k, "method": "psis"})
@@ -214,10 +232,16 @@ def test_labels_stay_distinct_when_shortened():
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda s: s.plot("nothing"), "no figure 'nothing'. It has effects, elpd, ensemble"),
+        (
+            lambda s: s.plot("nothing"),
+            "no figure 'nothing'. It has effect, effects, elpd, ensemble",
+        ),
         (lambda s: s.plot_ensemble("height"), "'height' is not a predictor"),
         (lambda s: s.plot_ensemble(groups=["moon"]), "no group 'moon'"),
         (lambda s: s.plot_ensemble(groups=[]), "1 to 30 groups"),
+        (lambda s: s.plot("pit", width=3.3), "from 85 to 600 millimetres"),
+        (lambda s: s.plot_effect("height"), "'height' is not a predictor"),
+        (lambda s: s.plot_effect(groups=[1998]), "one curve for all"),
         (lambda s: s.plot_ensemble(trees=0), "whole number"),
         (lambda s: s.plot_ensemble(trees=2.5), "whole number"),
     ],
@@ -225,6 +249,18 @@ def test_labels_stay_distinct_when_shortened():
 def test_bad_requests(study, ask, message):
     with pytest.raises(InputError, match=message):
         ask(study)
+
+
+def test_pdfs_embed_truetype_fonts_however_they_are_saved(study, tmp_path):
+    plot = study.plot("elpd", width=85) + p9.labs(caption="")
+    save_figure(plot, tmp_path / "ours")
+    plot.save(tmp_path / "theirs.pdf", verbose=False)
+    for file in "ours.pdf", "theirs.pdf":
+        content = (tmp_path / file).read_bytes()
+        assert b"/FontFile2" in content
+        assert b"/Type3" not in content
+        assert b"/MediaBox [ 0 0 240.94" in content  # 85 mm in points
+    assert matplotlib.rcParams["pdf.fonttype"] == 3
 
 
 def test_threads_write_what_one_thread_does(study, tmp_path):

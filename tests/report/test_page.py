@@ -8,13 +8,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 import tsuga
+from tsuga.check.extension import Addition
+from tsuga.cli.main import main
+from tsuga.labels import Labels
 from tsuga.report.drawings import write_report
 from tsuga.report.page import notebook_summary, report_page
 
 MARKUP = "<script>alert(1)</script>"
-SECTIONS = ["verdict", "data", "predictions", "comparison", "effects", "calibration", "diagnostics"]
+SECTIONS = [
+    "verdict",
+    "mortality",
+    "checks",
+    "estimates",
+    "predictions",
+    "comparison",
+    "diagnostics",
+]
 
 # Holds the report in frames of a laptop's and a phone's width, and reports what it measures.
 VIEWER = """<iframe width=1280 src=report.html></iframe><iframe width=360 src=report.html></iframe>
@@ -65,7 +77,7 @@ def chromium(tmp_path):
 def test_every_figure_is_written_and_embedded(folder):
     text = (folder / "report.html").read_text(encoding="utf-8")
     names = re.findall(r'id="figure-(\w+)"', text)
-    assert len(names) == 12
+    assert len(names) == 14
     files = {file.name for file in (folder / "figures").iterdir()}
     assert files == {f"{name}.{kind}" for name in names for kind in ("png", "pdf")}
     assert set(re.findall(r'(?:src|href)="(.{5})', text)) == {"data:"}
@@ -78,24 +90,27 @@ def test_alone_in_a_browser_at_laptop_and_phone_width(folder, chromium, tmp_path
     laptop, phone = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
     for seen in laptop, phone:
         assert MARKUP in seen.pop("text")
-        sections = [*SECTIONS, "cv", "evidence", "recovery", "methods"]
-        assert seen == {"overflow": 0, "images": 12, "scripts": 0, "sections": sections}
+        sections = [*SECTIONS, "cv", "evidence", "recovery", "data", "methods"]
+        assert seen == {"overflow": 0, "images": 14, "scripts": 0, "sections": sections}
 
 
 def test_prints(folder, chromium, tmp_path):
     chromium(f"--print-to-pdf={tmp_path / 'report.pdf'}", folder / "report.html")
     pdf = (tmp_path / "report.pdf").read_bytes()
-    assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 16
-    assert pdf.count(b"/Subtype /Image") >= 12
+    assert 5 <= len(re.findall(rb"/Type /Page\b", pdf)) <= 18
+    assert pdf.count(b"/Subtype /Image") >= 14
 
 
 def test_sections_of_analyses_that_were_not_run_are_absent(study):
-    assert re.findall(r'<section id="(\w+)"', page(study.record)) == [*SECTIONS, "methods"]
+    assert re.findall(r'<section id="(\w+)"', page(study.record)) == [*SECTIONS, "data", "methods"]
 
 
 def test_users_text_stays_text(study, changed):
     record = changed(study.record, "groups", group=np.array([MARKUP] * 5))
     record = changed(changed(record, "effects", change=MARKUP), "comparison", warning=MARKUP)
+    record = changed(record, "contrasts", change=MARKUP)
+    labels = Labels(((record.variables[0], MARKUP),))
+    record = replace(record, request=replace(record.request, labels=labels))
     names = dict.fromkeys(("species", "group", "plot"), MARKUP)
     survey = replace(
         record.survey,
@@ -135,7 +150,15 @@ def test_methods_describe_only_what_was_done():
     text = methods(study.record)
     assert "The priors were normal(0, 2.5) for intercepts that were not partially pooled." in text
     assert f"Stan {study.record.provenance.versions['stan']}" in text
-    for absent in "beta-binomial", "slope", "Meng", "annual", "quadrature", "fold cross":
+    for absent in (
+        "beta-binomial",
+        "slope",
+        "Meng",
+        "annual",
+        "quadrature",
+        "fold cross",
+        "stacking",
+    ):
         assert absent not in text
 
 
@@ -143,16 +166,19 @@ def test_methods_follow_plots_intervals_and_later_analyses(extended):
     table = tsuga.simulate(rows=60, groups=3, plots=10, intervals=[1, 2])
     options = {"plot": "stand", "interval": "interval", "interval_unit": "years"}
     survey = tsuga.read_survey(table.rename(columns={"plot": "stand"}), **options)
-    study = tsuga.run(survey, models="hierarchical_bb", draws=300, repair=False, progress=False)
+    study = tsuga.run(
+        survey, models="hierarchical_bb", draws=300, repair=False, extend=False, progress=False
+    )
     later = {name: getattr(extended.findings, name) for name in ("cv", "evidence", "recovery")}
     text = methods(study.record.with_findings(**later))
     for part in (
         "as beta-binomial, with the logit of annual mortality linear in tot_annual_pp",
         "held-out predictions of 60 rows",
-        "errors were clustered by plot",
+        "errors were clustered by stand",
+        "All the rows of a stand were held out together (10 in all)",
         "1 - (1 - m)^t",
         "normally distributed intercepts by stand",
-        "leave-one-plot-out",
+        "leave-one-stand-out",
         "beta(1, 1) for rho",
         "leaving out whole groups",
         "24 surveys from each",
@@ -165,14 +191,71 @@ def test_methods_follow_plots_intervals_and_later_analyses(extended):
 @pytest.mark.parametrize(
     ("method", "repaired", "phrase"),
     [
-        ("refit", 1, "8 row scores had a Pareto k above 0.7; each was replaced by refitting"),
+        ("refit", 1, "{} row scores had a Pareto k above 0.7; each was replaced by refitting"),
         ("psis", 0, "we did not repair them"),
-        ("kfold", 1, "estimated by 10-fold cross-validation on shared folds"),
+        ("kfold", 1, "estimated by 10-fold cross-validation of whole rows"),
     ],
 )
 def test_methods_say_how_high_k_was_handled(study, changed, method, repaired, phrase):
     record = changed(study.record, "comparison", n_high_k=1, n_repaired=repaired)
-    assert phrase in methods(changed(record, "pointwise", method=np.full(160, method)))
+    assert phrase.format(len(study.fits)) in methods(
+        changed(record, "pointwise", method=np.full(160, method))
+    )
+
+
+def test_methods_give_the_runs_own_numbers(spatial, stands):
+    text, fit = methods(spatial.record), spatial.fits["m"]
+    made = spatial.checks["p"].count()
+    for part in (
+        f"We analysed 7,200 trees, of which {stands['died'].sum():,} died, in 360 rows.",
+        "keeping 4 chains of 300 draws",
+        f"The largest R-hat was {spatial.parameters['rhat'].max():.3f}",
+        f"Each of the {made} checks failed only if its p-value was below {0.04 / made:.2g}",
+        "a trend with rainfall, easting and y",
+        "differences by soil type and study site",
+        "systematic sample of trees (300 for curves and 40 for maps)",
+        "one annual rate",
+        "central 80% posterior intervals",
+    ):
+        assert part in text
+    history = replace(fit.history, sampler_rows=1234, approximation_error=0.00317)
+    text = methods(replace(spatial.record, fits={"m": replace(fit, history=history)}))
+    assert "the model to 1,234 weighted rows in place of the 360" in text
+    assert "largest difference was 0.0032, and one above 0.01" in text
+    exact = replace(fit, history=replace(history, approximation_error=0))
+    assert "weighted" not in methods(replace(spatial.record, fits={"m": exact}))
+
+
+def test_added_models_and_failed_checks_are_shown_and_described(study):
+    first, *rest = study.record.findings.checks
+    record = study.record.with_findings(
+        added=(Addition("wider", "pooled_bb", "the disturbance family", "too few zeros"),),
+        checks=(replace(first, failed=True, finding="it leans left"), *rest),
+    )
+    text, checks = methods(record), page(record).split('id="checks"')[1].split("</section>")[0]
+    assert "first ensemble failed its checks: too few zeros." in text
+    assert "added wider (pooled_bb with the disturbance family)" in text
+    assert "The final ensemble failed 1: it leans left." in text
+    assert "Fails: it leans left" in checks
+    assert "too few zeros" in checks
+
+
+def test_one_model_has_no_weights_and_its_level_and_labels_are_everywhere(spatial, tmp_path):
+    tsuga.Study(spatial.record).save(tmp_path / "run", report=False)
+    assert main(["report", str(tmp_path / "run"), "--width", "85"]) == 0
+    figures = list((tmp_path / "run" / "figures").glob("*.png"))
+    assert {file.stem for file in figures} == {
+        *("effect", "effect_2", "map", "ensemble", "ensemble_2", "residuals", "effects"),
+        *("pit", "rootogram", "pareto_k", "prior_predictive"),
+    }
+    assert {imread(file).shape[1] for file in figures} == {669}  # 85 mm at 200 dots per inch
+    text = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    text = re.sub(r'<img .*|<section id="data">[\s\S]*?</section>|<pre>[\s\S]*?</pre>', "", text)
+    assert not re.findall(r"Stacking|Akaike w|SE of difference|\b90%|\brain\b", text)
+    change = spatial.contrasts.iloc[0]
+    cells = f"<td>{change['baseline']:.2%}</td><td>{change['changed']:.2%}</td>"
+    assert f"{cells}<td>{100 * change['difference']:+.2f}</td>" in text
+    assert "Each 100 mm more rainfall" in (tmp_path / "run" / "effects.csv").read_text()
 
 
 def test_a_long_table_is_cut_and_says_so(study):

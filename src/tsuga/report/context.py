@@ -53,7 +53,11 @@ class Context:
         if not (isinstance(width, Real) and 85 <= width <= 600):
             raise InputError(f"A figure's width is from 85 to 600 millimetres, not {width!r}.")
         survey, sampler, rows = record.survey, record.request.sampler, record.survey.rows
-        unit, folds, why = record.request.labels.name(rows.unit_name), min(FOLDS, len(rows.units)), ""
+        unit, folds, why = (
+            record.request.labels.name(rows.unit_name),
+            min(FOLDS, len(rows.units)),
+            "",
+        )
         models = [fit.model for fit in record.built_in]
         several = not all(one_effect_per_unit(model, rows) for model in models)
         own = any(rows.held_out.factors[name].unseen.any() for m in models for name in m.factors)

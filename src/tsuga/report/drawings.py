@@ -51,7 +51,9 @@ def drawings(record: Record, width: float = WIDTH) -> dict[str, Callable[[], ggp
     if fits:
         predictors: Sequence[str | None] = record.variables or [None]
         for k, predictor in enumerate(predictors):
-            found[_numbered("ensemble", k)] = partial(ensemble_figure, record, predictor, width=width)
+            found[_numbered("ensemble", k)] = partial(
+                ensemble_figure, record, predictor, width=width
+            )
         draws = partial(figure_data.prior_predictive, fits, record.request.sampler.seed)
         priors = partial(intervals.prior_predictive, record.request.level)
         found["prior_predictive"] = of(priors, prior_predictive=draws)

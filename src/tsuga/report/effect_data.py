@@ -17,7 +17,6 @@ from tsuga.predict.curves import DRAWS, at_value
 from tsuga.predict.rates import expected_deaths
 from tsuga.record.record import Record
 from tsuga.report.figure_data import shown_groups
-from tsuga.results import table
 
 _BINS, _BINS_PER_LEVEL = 10, 4
 _LEVELS, _POINTS = 7, 13  # of a factor by which the slope differs, and on the curve of each
@@ -55,13 +54,15 @@ def along(record: Record, variable: str, groups: Sequence[object] | None) -> Alo
     columns = np.flatnonzero(survey.design.uses[:, survey.variables.index(variable)]).tolist()
     fit = best_with(record, columns).thinned(DRAWS)
     (own,) = (c for c in record.findings.curves if (c.model, c.variable) == (fit.name, variable))
-    overall = table(type(own), [own]).assign(panel=0)
+    overall = own.to_frame().assign(panel=0)
     if levels:
         overall["value"] = overall["value"].map(levels.index).astype(float)
-    curves, bins = [overall], [_bins(survey, fit, variable, 0 * rows.trials, _BINS)]
-    title = next((c.factor for c in record.findings.contrasts if c.variable == variable and c.factor), "")
-    panels, size = ["All trees"], 0
-    if title and (groups is None or np.size(np.array(groups, dtype=object))):
+    factors = (c.factor for c in record.findings.contrasts if c.variable == variable)
+    title, named = next(filter(None, factors), ""), groups is not None and np.size(groups) > 0
+    split = bool(title) and (groups is None or named)
+    curves, panels, size = [overall], ["All trees"], 0
+    bins = [_bins(survey, fit, variable, 0 * rows.trials, _BINS // 2 if split else _BINS)]
+    if split:
         factor = next(f for name, f in rows.factors.items() if rows.title(name) == title)
         known = survey.covariates[variable].notna().to_numpy()
         shown = shown_groups(replace(factor, codes=factor.codes[known]), groups, _LEVELS)
@@ -71,7 +72,7 @@ def along(record: Record, variable: str, groups: Sequence[object] | None) -> Alo
         curves.append(by_level.assign(panel=by_level["panel"] + 1))
         bins.append(binned.assign(panel=binned["panel"] + 1))
         panels, size = panels + [factor.labels[k] for k in shown], factor.size
-    elif groups is not None and np.size(np.array(groups, dtype=object)):
+    elif named:
         raise InputError(
             f"The slope of {variable!r} does not clearly differ between groups, so there is one "
             "curve for all. `plot_ensemble` draws the predictions for each group."
@@ -117,7 +118,9 @@ def _curves(survey: Survey, fit: Fit, variable: str, panel: Ints, level: float) 
             points = np.unique(values[own])
         own = own[np.argsort(values[own], kind="stable")][:: -(-len(own) // LEVEL_ROWS)]
         covariates = survey.covariates.iloc[own]
-        xs = [at_value(survey, covariates, variable, levels[int(p)] if levels else p) for p in points]
+        xs = [
+            at_value(survey, covariates, variable, levels[int(p)] if levels else p) for p in points
+        ]
         draws = rates_by(fit, survey.rows.take(own), xs, 0 * own)[:, 0]
         lower, upper = ends(draws, level)
         found = {"value": points, "mean": draws.mean(axis=1), "lower": lower, "upper": upper}

@@ -40,7 +40,7 @@ def _lines(fit: Fit, record: Record) -> Iterator[tuple[object, ...]]:
                 scale, per = _step(record.survey, p.columns[k], labels) if p.columns else (1, "")
                 values, words = scale * draws[name], names[name].removeprefix("the ")
                 ends = map(float, interval(values, record.request.level).values())
-                term = words[0].upper() + words[1:] + per
+                term = words[0].upper() + words[1:] + (f" ({per})" if per else "")
                 yield fit.name, section, term, *ends, values.mean(), values.std(ddof=1), name
 
 
@@ -51,13 +51,16 @@ def _step(survey: Survey, at: int, labels: Labels) -> tuple[float, str]:
         levels, names = survey.design.variable(column.variable).levels, survey.rows.columns
         stem = column.name.partition("[")[0]
         lacking = [level for level in levels if f"{stem}[{level}]" not in names]
-        return 1 / column.sd, f", against {lacking[0]}" if len(lacking) == 1 else ""
+        return 1 / column.sd, f"against {lacking[0]}" if len(lacking) == 1 else ""
     if column.kind != "numeric":
         return 1 / column.sd, ""
     if column.name != column.variable or survey.covariates[column.name].nunique() == 2:
-        return 1 / column.sd, ", per unit"
+        return 1 / column.sd, "per unit"
     step = float(10 ** np.floor(np.log10(column.sd)))
-    return step / column.sd, f", per {labels.amount(column.name, step)}"
+    amount = labels.amount(column.name, step)
+    if " " not in amount:  # no label gives its unit
+        amount = "unit" if step == 1 else f"{amount} units"
+    return step / column.sd, f"per {amount}"
 
 
 def legend(record: Record) -> str:
@@ -72,6 +75,8 @@ def legend(record: Record) -> str:
         "Variation is a standard deviation.": "scale" in roles,
         "A smooth is a straight line, whose slope is given, plus a curve, whose wiggliness is its "
         "typical distance from that line.": "smooth" in roles,
+        "The chance of disturbance is for a row of typical size. In that family, the other "
+        "estimates describe the rows that are not disturbed.": "disturbance" in roles,
         "Beside an interaction or a power, a main effect is an average over the survey.": (
             record.survey.design.lower.any()
         ),

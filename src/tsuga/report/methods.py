@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from tsuga.check.faults import FALSE_ALARMS, Check
 from tsuga.data.rows import Rows
+from tsuga.fit.sampling import APPROXIMATION_LIMIT
 from tsuga.model.formula_terms import Size, Smooth
 from tsuga.model.model import Model
+from tsuga.predict import changes, curves
+from tsuga.predict.ensemble import DRAWS
 from tsuga.record.findings import Findings
 from tsuga.record.record import Record
+from tsuga.report import effect_data
 from tsuga.report.context import Context
 from tsuga.wording import and_list, count, listing
 
@@ -14,6 +21,9 @@ _REFERENCES = {
     "Carpenter et al. 2017": "Carpenter B, Gelman A, Hoffman MD, Lee D, Goodrich B, Betancourt M, "
     "Brubaker M, Guo J, Li P, Riddell A (2017). Stan: a probabilistic programming language. "
     "Journal of Statistical Software 76(1), 1-32.",
+    "Hernández et al. 2017": "Hernández JA, Caicedo MA, Ferrer A (2017). Dimensional "
+    "hyper-reduction of nonlinear finite element models via empirical cubature. Computer Methods "
+    "in Applied Mechanics and Engineering 313, 687-722.",
     "Kallioinen et al. 2024": "Kallioinen N, Paananen T, Bürkner P-C, Vehtari A (2024). Detecting "
     "and diagnosing prior and likelihood sensitivity with power-scaling. Statistics and Computing "
     "34, 57.",
@@ -41,6 +51,14 @@ _SCHEMES = {
     "future": "predicting each group from the earlier ones",
     "holdout": "a hold-out file",
 }
+_TOTALS = {
+    "coverage": "the coverage of their intervals",
+    "zeros": "the share of rows with no death",
+    "deaths": "total deaths",
+    "overdispersion": "dispersion",
+    "underdispersion": "dispersion",
+}
+_FAMILIES = {"disturbance": "a disturbance mixture"}
 _ROLES = {
     "intercept": "intercepts that were not partially pooled",
     "intercept_mean": "the mean of partially pooled intercepts",
@@ -60,25 +78,39 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
     opening = [*_models(models, record, context), _priors(models, record)] if models else []
     if own := [name for name in record.fits if name not in context.structures]:
         opening.append(f"We wrote our own Stan program, with its own priors, for {and_list(own)}.")
-    parts = opening, _sampling(record), _scoring(record.findings, context), _more(record.findings)
+    parts = (
+        [_data(record, context), *opening],
+        _sampling(record),
+        _scoring(record, context),
+        [*_checks(record, context), *_additions(record.findings)],
+        _averages(record, context),
+        _more(record.findings),
+    )
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
     text = " ".join(paragraphs)
     return paragraphs, [full for cited, full in _REFERENCES.items() if cited in text]
 
 
+def _data(record: Record, context: Context) -> str:
+    rows = record.survey.rows
+    text = f"We analysed {count(rows.trials.sum(), 'tree')}, of which {rows.died.sum():,} died"
+    text += ", with one row per tree." if rows.single_trees else f", in {count(len(rows), 'row')}."
+    return f"The data were SIMULATED. {text}" if context.simulated else text
+
+
 def _models(models: Sequence[Model], record: Record, context: Context) -> list[str]:
     rows = record.survey.rows
-    columns = rows.columns[: rows.predictors]
-    families = " or ".join(dict.fromkeys(model.family.name for model in models))
+    columns = [context.labels.within(name) for name in rows.columns[: rows.predictors]]
+    families = list(dict.fromkeys(model.family.name for model in models))
+    family = and_list([_FAMILIES.get(name, name) for name in families])
     links = " or ".join(dict.fromkeys(model.link.name for model in models))
     linear = f"linear in {listing(columns, 20)}, standardised" if columns else "an intercept alone"
     if record.survey.structures:
         linear = "a sum of the terms below, in lme4's notation, with standardised predictors"
-    sentences = ["The data were SIMULATED."] if context.simulated else []
-    sentences.append(
-        f"We modelled the deaths in each row as {families}, with the {links} of {context.rate} "
-        f"{linear}."
-    )
+    sentences = [
+        f"We modelled the deaths in each row as {' or '.join(family.rsplit(' and ', 1))}, with the "
+        f"{links} of {context.rate} {linear}."
+    ]
     if context.annual:
         sentences.append(
             "A tree with annual mortality m died in an interval of t years with probability "
@@ -91,7 +123,7 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
     if any(column.kind != "basis" and column.sd == 0.5 for column in record.survey.terms):
         sentences.append("Columns of 0 and 1 were divided by 0.5 in place of their sd.")
     structures = {model.structure: _structure(model, rows) for model in models}
-    used = [f"{name} ({terms})" for name, terms in structures.items()]
+    used = [f"{name} ({context.labels.within(terms)})" for name, terms in structures.items()]
     sentences.append(f"The structure{'s were' if len(used) > 1 else ' was'} {and_list(used)}.")
     if any(isinstance(term, Smooth) for model in models for term in model.terms):
         sentences.append(
@@ -129,13 +161,12 @@ def _sampling(record: Record) -> list[str]:
         f"{stan} (Carpenter et al. 2017), keeping {count(sampler.chains, 'chain')} of "
         f"{sampler.draws:,} draws (seed {sampler.seed})."
     ]
-    if error := max(fit.history.approximation_error for fit in record.fits.values()):
-        sentences.append(
-            "Weighted rows stood in for the survey during sampling where they could; the "
-            f"largest error in the log-likelihood at any kept draw was {error:.2g}."
-        )
+    sentences += _compression(record)
     if again := [name for name, fit in record.fits.items() if fit.history.attempts > 1]:
-        sentences.append(f"We sampled {and_list(again)} again with stricter settings.")
+        sentences.append(
+            f"After failed diagnostics we sampled {and_list(again)} again, with a full warm-up, "
+            "smaller steps and thinning."
+        )
     divergences = count(sum(line.divergences for line in comparison), "divergent transition")
     sentences.append(
         f"The largest R-hat was {max(line.rhat_max for line in comparison):.3f} and the smallest "
@@ -147,7 +178,29 @@ def _sampling(record: Record) -> list[str]:
     ]
 
 
-def _scoring(findings: Findings, context: Context) -> list[str]:
+def _compression(record: Record) -> list[str]:
+    """Rows that only repeat are counted once with no error, which needs no mention."""
+    used = [fit.history for fit in record.fits.values() if fit.history.approximation_error]
+    if not used:
+        return []
+    fewest, most = (pick(h.sampler_rows for h in used) for pick in (min, max))
+    sizes = f"{most:,}" if fewest == most else f"between {fewest:,} and {most:,}"
+    which = f"{len(used)} of the {len(record.fits)} models"
+    if len(used) == len(record.fits):
+        which = "each model" if len(used) > 1 else "the model"
+    return [
+        f"To save time, Stan fitted {which} to {sizes} weighted rows in place of "
+        f"the {len(record.survey.rows):,}, chosen so that their log-likelihood matched that of all "
+        "the rows (empirical cubature; Hernández et al. 2017). We computed the exact "
+        "log-likelihood at every kept draw: the largest difference was "
+        f"{max(h.approximation_error for h in used):.2g}, and one above {APPROXIMATION_LIMIT:g} "
+        "would have led to a fit on all the rows. Every score and prediction used the exact rows."
+    ]
+
+
+def _scoring(record: Record, context: Context) -> list[str]:
+    findings, rows = record.findings, record.survey.rows
+    units = f"{len(rows.units):,} in all"
     unit, high = context.unit, sum(line.n_high_k for line in findings.comparison)
     repaired = sum(line.n_repaired for line in findings.comparison)
     limit = f"a Pareto k above {context.k_threshold:.2g}"
@@ -159,10 +212,11 @@ def _scoring(findings: Findings, context: Context) -> list[str]:
         how = f"leave-one-{unit}-out cross-validation with {how}"
         fate = "refitting without that " + unit + " and bridge sampling (Meng and Wong 1996)"
         fate = f"each was replaced by {fate}" if repaired else "we did not repair them"
-        repair = f"In all, {count(high, unit + ' score')} had {limit}; {fate}."
+        repair = f"Over all models, {count(high, unit + ' score')} had {limit}; {fate}."
     sentences = [
         "We scored each model by its expected log predictive density (elpd; Vehtari et al. 2017), "
         f"estimated by {how}.",
+        "" if rows.unit is None else f"All the rows of a {unit} were held out together ({units}).",
         repair if high or how == context.scoring else f"No {unit} had {limit}.",
     ]
     if sum((scores.method == "refit").sum() for scores in findings.pointwise) > repaired:
@@ -173,33 +227,107 @@ def _scoring(findings: Findings, context: Context) -> list[str]:
         sentences.append(
             f"A held-out {unit}'s own effects were integrated out by {context.integration}."
         )
-    return [
-        *sentences,
-        *_checks(findings, context),
-        f"Intervals are central {context.level} intervals.",
-    ]
+    if len(record.fits) > 1:
+        sentences.append(
+            "The ensemble is the mixture of the models' predictive distributions with stacking "
+            "weights (Yao et al. 2018)."
+        )
+    return list(filter(None, sentences))
 
 
-def _checks(findings: Findings, context: Context) -> list[str]:
-    counts = (
-        "total deaths"
-        if context.single_trees
-        else "interval coverage, total deaths, zeros and dispersion"
-    )
+def _checks(record: Record, context: Context) -> list[str]:
+    findings = record.findings
+    made = [check for check in findings.checks if not np.isnan(check.p)]
+    totals = [_TOTALS[check.check] for check in made if check.check in _TOTALS]
     sentences = [
-        "The ensemble is the mixture of the models' predictive distributions with stacking "
-        "weights (Yao et al. 2018).",
         f"We checked the held-out predictions of {count(findings.calibration[0].rows, 'row')} by "
-        "their randomised probability integral transform, with a simultaneous band (Säilynoja et "
-        f"al. 2022), and by {counts}; the ensemble's weights were cross-fitted for these checks.",
+        "their randomised probability integral transform (PIT), with a simultaneous band "
+        f"(Säilynoja et al. 2022){', and by ' + and_list(totals) if totals else ''}."
     ]
+    if len(record.fits) > 1:
+        sentences.append(
+            f"For these checks, the weights that predicted a {context.unit} were learnt without it."
+        )
     if findings.calibration[0].rows > len(findings.pointwise[0].line):
-        sentences.append(f"Their errors were clustered by {context.unit}.")
+        sentences.append(f"The checks' errors were clustered by {context.unit}.")
+    if patterns := _patterns(made, context):
+        sentences.append(
+            "We tested the held-out residuals (each row's mid-PIT minus one half) for "
+            f"{', and for '.join(patterns)}. The null distribution came from changing the signs "
+            f"of whole {context.unit}s at random."
+        )
+    if made:
+        failed = [check.finding for check in made if check.failed]
+        outcome = f"failed {len(failed)}: {'; '.join(failed)}" if failed else "failed none"
+        sentences.append(
+            f"Each of the {len(made)} checks failed only if its p-value was below "
+            f"{made[0].p_limit:.2g} ({FALSE_ALARMS:g} divided by their number) and its misfit "
+            "exceeded a size fixed in advance. The "
+            f"{'final ensemble' if len(record.fits) > 1 else 'model'} {outcome}."
+        )
     if findings.sensitivity:
         sentences.append(
             "Sensitivity to the priors was measured by power scaling (Kallioinen et al. 2024)."
         )
     return sentences
+
+
+def _patterns(made: Sequence[Check], context: Context) -> list[str]:
+    found = []
+    for kind, what in (
+        ("trend", "a trend with"),
+        ("curve", "a curve with"),
+        ("levels", "differences by"),
+    ):
+        if names := [context.labels.name(check.against) for check in made if check.check == kind]:
+            found.append(f"{what} {and_list(names)}")
+    return found
+
+
+def _additions(findings: Findings) -> list[str]:
+    if not findings.added:
+        return []
+    models = [f"{line.model} ({line.base} with {line.added})" for line in findings.added]
+    reasons = dict.fromkeys(part for line in findings.added for part in line.reason.split("; "))
+    return [
+        f"The first ensemble failed its checks: {'; '.join(reasons)}. By a rule fixed in the "
+        f"software we then added {and_list(models)}, and repeated the comparison and the checks. "
+        "The same data therefore both chose and scored the added models."
+    ]
+
+
+def _averages(record: Record, context: Context) -> list[str]:
+    rows, findings = record.survey.rows, record.findings
+    sentences = []
+    if findings.mortality:
+        sentences.append(
+            "Mortality is the expected share of the survey's own trees that die, with each group's "
+            f"estimated effects, from up to {DRAWS:,} draws."
+        )
+    if findings.mortality and context.annual:
+        sentences.append(
+            "It is given as the one annual rate that yields those deaths over the trees' intervals."
+        )
+    if findings.curves:
+        sentences.append(
+            f"For a curve (up to {curves.DRAWS} draws) or a contrast, we changed one predictor in "
+            "every row, left all else as surveyed, and averaged over the trees."
+        )
+        limits = {"curves": curves.ROWS, "contrasts": changes.ROWS}
+        if effect_data.surfaces(record):
+            limits["maps"] = effect_data.MAP_ROWS
+        if sampled := [f"{n:,} for {name}" for name, n in limits.items() if len(rows) > n]:
+            sentences.append(
+                f"The average used the rows of a systematic sample of trees ({and_list(sampled)}), "
+                "and was scaled by the ratio of the whole survey's expected deaths to the sample's."
+            )
+        if any(line.factor for line in findings.contrasts):
+            sentences.append(
+                "Within a group, a contrast averaged over all its trees, and a curve over up to "
+                f"{effect_data.LEVEL_ROWS} of its rows."
+            )
+        sentences.append("We report each predictor under the model with the best elpd that has it.")
+    return [*sentences, f"Intervals are central {context.level} posterior intervals."]
 
 
 def _more(findings: Findings) -> list[str]:

@@ -11,6 +11,7 @@ from tsuga.record.record import Record
 from tsuga.report import methods
 from tsuga.report.context import QUESTIONS, WIDTH, Context
 from tsuga.report.display import display_tables
+from tsuga.report.manuscript import legend
 from tsuga.report.summary import undefined_reason
 from tsuga.report.verdict import judge
 
@@ -44,6 +45,10 @@ def report_page(record: Record, images: Mapping[str, bytes], width: float = WIDT
         equations=[str(fit) for fit in record.best_of_each_structure()],
         questions=QUESTIONS,
         alarm=ALARM_P,
+        limit=min((check.p_limit for check in record.findings.checks), default=0),
+        legend=legend(record),
+        several=len(record.fits) > 1,
+        scale=min(round(100 * width / WIDTH), 100),
         methods=paragraphs,
         references=references,
     )

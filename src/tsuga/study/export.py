@@ -1,4 +1,4 @@
-"""Draws and pointwise log-likelihood as plain CSV, in the shapes that R's posterior and loo take."""
+"""Draws and pointwise log-likelihood as plain CSV, for R's packages posterior and loo."""
 
 from collections.abc import Sequence
 from pathlib import Path

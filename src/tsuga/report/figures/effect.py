@@ -19,7 +19,15 @@ from tsuga.report.figures.style import (
     size_by_trees,
     ticks,
 )
-from tsuga.report.figures.text import column_title, labels, literal, numbers, percents, short
+from tsuga.report.figures.text import (
+    column_title,
+    headed,
+    labels,
+    literal,
+    numbers,
+    percents,
+    short,
+)
 from tsuga.theme import BLACK, BLUE
 
 _OBSERVED, _EXPECTED = "Observed", "Expected for the same trees"
@@ -30,14 +38,15 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
     shown, panels = ModelSet.of(along.curves, tables, context), len(along.panels)
     columns = min(panels, 2 if context.narrow else 3 if panels in (5, 6, 9) else 4)
     room, lines = (context.inches - _MARGIN) / columns, -(-panels // columns)
-    titles = pd.CategoricalDtype(labels(along.panels, int((LETTERS - 2) * room)))
+    texts = [along.panels[0], *headed(along.panels[1:], context.labels.title(along.factor))]
+    titles = pd.CategoricalDtype(labels(texts, int((LETTERS - 2) * room)))
     curves, bins = (
         table.assign(panel=pd.Categorical.from_codes(table["panel"], dtype=titles))
         for table in (along.curves, along.bins)
     )
-    marks = pd.concat(
+    marks = pd.concat(  # the open point is the larger, so that it shows around the filled one
         [
-            bins.assign(kind=_EXPECTED, rate=bins["expected"]),
+            bins.assign(kind=_EXPECTED, rate=bins["expected"], trials=2.5 * bins["trials"]),
             bins.assign(kind=_OBSERVED, rate=bins["observed"]),
         ],
         ignore_index=True,
@@ -59,7 +68,7 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
         ),
         p9.scale_fill_manual({_OBSERVED: BLACK, _EXPECTED: "white"}, **keys),
         p9.guides(fill=p9.guide_legend(override_aes={"size": 2})),
-        size_by_trees(marks, 2.4),
+        size_by_trees(marks, 3),
         p9.scale_y_continuous(**share_axis(top, root, 6 if panels == 1 else 4)),
         *([p9.facet_wrap("panel", ncol=columns)] if panels > 1 else []),
         *frame(

@@ -60,6 +60,7 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
         p9.geom_point(p9.aes(color="family"), size=1.1, stroke=0, alpha=0.6),
         *(marks if len(high) else []),
         p9.scale_x_continuous(breaks=ticks(low, top, 4), minor_breaks=[], labels=numbers),
+        p9.guides(color=p9.guide_legend(override_aes={"size": 2, "alpha": 1})),
         shown.axis(),
         *shown.frame(shown.height(), *notes, x="Pareto k", keys=1 + bool(len(high))),
     )

@@ -102,7 +102,7 @@ def groups(tables: Tables, context: Context) -> p9.ggplot:
         p9.geom_segment(_BAR, size=0.4 * size, show_legend=False),
         *family_points(size),
         p9.geom_point(p9.aes("observed", "row"), seen, inherit_aes=False, shape="x", size=size),
-        p9.scale_x_continuous(**share_axis(top, True, 3), expand=(0.1, 0)),
+        p9.scale_x_continuous(**share_axis(top, True, 3), expand=(0.13, 0)),
         label_axis(names, step),
         p9.facet_wrap("panel", nrow=lines),
         *shown.frame(
@@ -145,7 +145,9 @@ def prior_predictive(level: float, tables: Tables, context: Context) -> p9.ggplo
         p9.geom_segment(_BAR, size=0.5, show_legend=False),
         p9.geom_segment(p9.aes(x="inner", xend="outer", yend="row"), size=1.6, show_legend=False),
         *family_points(2.6),
-        p9.scale_x_continuous(**share_axis(top, context.annual, 3), expand=(0.08, 0)),
+        p9.scale_x_continuous(
+            **share_axis(top, context.annual, 3 if context.annual else 5), expand=(0.08, 0)
+        ),
         p9.facet_wrap("of", nrow=lines),
         shown.axis(),
         *shown.frame(

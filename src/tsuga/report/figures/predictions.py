@@ -18,7 +18,7 @@ from tsuga.report.figures.style import (
     share_axis,
     size_by_trees,
 )
-from tsuga.report.figures.text import column_title, labels, short
+from tsuga.report.figures.text import column_title, headed, labels, short
 from tsuga.theme import BLACK, BLUE, GREY
 from tsuga.wording import count
 
@@ -45,7 +45,8 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
     columns = len(view.groups) if view.variable else 1
     context = replace(context, width=max(context.width, 25.4 * (_MARGINS + _LEAST_PANEL * columns)))
     room = (context.inches - _MARGINS) / columns
-    titles = pd.CategoricalDtype(labels(view.groups, 32, wrap=int((LETTERS - 3) * room)))
+    texts = headed(view.groups, context.labels.title(view.factor))
+    titles = pd.CategoricalDtype(labels(texts, 32, wrap=int((LETTERS - 3) * room)))
     curves, seen = (
         table.assign(group=pd.Categorical.from_codes(table["group"], dtype=titles))
         for table in (tables["curves"], tables["observed"])
@@ -68,7 +69,7 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
         p9.facet_grid("panel", "group" if view.variable and view.factor else None),
         *frame(
             context,
-            0.2 + more + max(0.92 * len(names), 2.0),
+            0.2 + more + max(len(names), 2.0),
             *_notes(view, context),
             shown.restacked("curves"),
             shown.doubts,

@@ -8,7 +8,15 @@ import plotnine as p9
 from mizani.transforms import pseudo_log_trans
 
 from tsuga.report.context import QUESTIONS, Context, Tables
-from tsuga.report.figures.style import ModelSet, family_points, frame, in_order, label_axis, layered, ticks
+from tsuga.report.figures.style import (
+    ModelSet,
+    family_points,
+    frame,
+    in_order,
+    label_axis,
+    layered,
+    ticks,
+)
 from tsuga.report.figures.text import MINUS, numbers, short
 from tsuga.theme import BLUE, GREY
 
@@ -42,7 +50,16 @@ def _differences(table: pd.DataFrame, shown: ModelSet, panels: int, note: str) -
         *axis,
         p9.geom_segment(p9.aes(x="lower", xend="upper", yend="row"), size=0.7, show_legend=False),
         *family_points(),
-        p9.geom_text(p9.aes(label="text"), nudge_y=0.4, size=7, color="black", show_legend=False),
+        p9.geom_label(
+            p9.aes(label="text"),
+            nudge_y=0.42,
+            size=7,
+            color="black",
+            fill="white",
+            label_size=0,
+            label_padding=0.02,
+            show_legend=False,
+        ),
         shown.axis(),
         *shown.frame(shown.height(panels, pitch=0.26), note, x=title),
     )
@@ -55,7 +72,9 @@ def elpd(tables: Tables, context: Context) -> p9.ggplot:
 
 
 def cv(tables: Tables, context: Context) -> p9.ggplot:
-    table = tables["cv"].assign(question=in_order(tables["cv"]["scheme"].map(QUESTIONS), 90, 32 if context.narrow else 90))
+    table = tables["cv"].assign(
+        question=in_order(tables["cv"]["scheme"].map(QUESTIONS), 90, 32 if context.narrow else 90)
+    )
     shown = ModelSet.of(table, tables, context)
     note = "Bars: two standard errors of the difference."
     if table["question"].nunique() * len(shown.models) > len(table):

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from tsuga.check.residuals import TREES, Axis, axes, by_bin
 from tsuga.record.record import Record
 from tsuga.report.context import Context, Tables
-from tsuga.report.figures.style import LETTERS, ModelSet, frame, in_order, layered, turned
+from tsuga.report.figures.style import LETTERS, ModelSet, frame, in_order, layered, ticks, turned
 from tsuga.report.figures.text import column_title, labels, numbers
 from tsuga.stats.counts import quantiles
 from tsuga.theme import BLUE, GREY, VERMILION
@@ -26,15 +26,18 @@ def binned_residuals(record: Record) -> pd.DataFrame:
     z, parts = ndtri(quantiles(record.request.level)["upper"]), []
     for axis in sorted(axes(record.survey), key=lambda axis: axis.name not in failed):
         bins = by_bin(axis, rows, residuals)
-        kept = (bins["observed"] + bins["expected"]).nlargest(_MOST_LEVELS).index.sort_values()
-        of, bins = len(bins), bins.loc[kept]
+        deaths, of = bins["observed"] + bins["expected"], len(bins)
+        if axis.values is None and axis.name not in failed:
+            deaths = deaths[deaths > 0.03 * deaths.max()]  # a tiny level's bar would dwarf the rest
+        bins = bins.loc[deaths.nlargest(_MOST_LEVELS).index.sort_values()]
         # Where nothing died the residuals are all small, and their own spread is no guide.
         least = np.sqrt(bins["expected"] * (1 - bins["expected"] / bins["trees"]))
         gap = 100 * (bins["observed"] - bins["expected"]) / bins["trees"]
         reach = 100 * z * np.maximum(bins["error"], least) / bins["trees"]
         found = {"bin": _names(axis, bins), "gap": gap, "lower": gap - reach, "upper": gap + reach}
-        parts.append(pd.DataFrame(found).assign(axis=axis.name, of=of, failed=axis.name in failed))
-    return pd.concat(parts, ignore_index=True)
+        parts.append(pd.DataFrame(found).assign(axis=axis.name, cut=of > len(bins)))
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(failed=table["axis"].isin(failed))
 
 
 def _names(axis: Axis, bins: pd.DataFrame) -> list[str]:
@@ -53,7 +56,7 @@ def residuals(tables: Tables, context: Context) -> p9.ggplot:
     table = tables["residuals"][tables["residuals"]["axis"].isin(every[:_MOST_PANELS])]
     panels = min(len(every), _MOST_PANELS)
     columns = 1 + (panels > 3) if context.narrow else 2 if panels == 4 else min(panels, 3)
-    room, lines = (context.inches - 0.65) / columns - 0.1, -(-panels // columns)
+    room, lines = (context.inches - 0.4) / columns - 0.35, -(-panels // columns)
     names = {name: column_title(name, context.labels) for name in every} | {TREES: "Trees per row"}
     titles = table["axis"].map(names) + np.where(table["failed"], " (fails)", "")
     # Each bin has a place of its own on one long axis, of which a panel shows its part.
@@ -64,8 +67,8 @@ def residuals(tables: Tables, context: Context) -> p9.ggplot:
         f"The ensemble's held-out predictions, with approximate {context.level} intervals. Above "
         "zero, more trees died than expected. By chance, a few intervals miss zero."
     ]
-    if table["of"].max() > _MOST_LEVELS:
-        notes.append(f"A factor shows its {_MOST_LEVELS} levels with the most deaths.")
+    if table["cut"].any():
+        notes.append("A factor shows only its levels with the most deaths.")
     if len(every) > panels:
         notes.append(f"{panels} of {len(every)} panels are shown; checks.csv has all the tests.")
     return layered(
@@ -77,8 +80,10 @@ def residuals(tables: Tables, context: Context) -> p9.ggplot:
         p9.scale_x_continuous(
             breaks=place.tolist(), minor_breaks=[], labels=table["bin"].tolist(), expand=(0, 0.5)
         ),
-        p9.scale_y_continuous(minor_breaks=[], labels=numbers),
-        p9.facet_wrap("panel", ncol=columns, scales="free_x"),
+        p9.scale_y_continuous(
+            breaks=lambda ends: ticks(ends[0], ends[1], 5), minor_breaks=[], labels=numbers
+        ),
+        p9.facet_wrap("panel", ncol=columns, scales="free"),
         *frame(
             context,
             lines * (1.5 + more),

@@ -112,14 +112,14 @@ class ModelSet:
 
     def frame(self, height: float, *notes: str, x: str, y: str = "", keys: int = 1) -> list[Any]:
         """`frame`, with the families' colours, whose legend is the first of `keys`."""
-        families = len(set(map(self._family, self.models)))
-        lines = -(-families // 2) if self.context.narrow else 1
-        legend = p9.guide_legend(nrow=lines, order=1, override_aes={"size": 1.6, "alpha": 1})
+        letters = sum(map(len, set(map(self._family, self.models))))
+        lines = 2 if self.context.narrow and letters > 40 else 1
+        two_lines = {name: p9.guide_legend(nrow=2) for name in ("color", "fill", "shape")}
         return [
             p9.scale_color_manual(_COLOURS, name=" "),
             p9.scale_fill_manual(_COLOURS, name=" "),
-            p9.guides(color=legend),
             *frame(self.context, height, *notes, self.doubts, x=x, y=y, keys=lines + keys - 1),
+            *([p9.guides(**two_lines)] if lines > 1 else []),
         ]
 
 
@@ -133,7 +133,7 @@ def frame(
     caption = literal(" ".join(filter(None, notes)), int(LETTERS * (context.inches - 0.15)))
     title = "SIMULATED data, not a real forest" if context.simulated else ""
     # An axis's title is centred on the panels, and long labels may push those to one side.
-    x = literal(x, int(_TITLE_LETTERS * (context.inches - (0.6 if y else 1.5))))
+    x = literal(x, int(_TITLE_LETTERS * (context.inches - (0.6 if y else 1.35))))
     y = literal(y, int(_TITLE_LETTERS * max(height, 1.5)))
     height += 0.35 + 0.2 * keys + 0.12 * len(f"{x}\n{caption}".splitlines()) + 0.2 * bool(title)
     small = p9.element_text(size=7)
@@ -142,13 +142,16 @@ def frame(
         paper_theme(context.inches, height),
         p9.theme(
             plot_title=p9.element_text(size=9, color=VERMILION, ha="left"),
-            plot_caption=p9.element_text(size=7, color=GREY, ha="left", ma="left"),
+            plot_caption=p9.element_text(
+                size=7, color=GREY, ha="left", ma="left", margin={"t": 5, "units": "pt"}
+            ),
             plot_title_position="plot",
             plot_caption_position="plot",
             plot_margin=0.06 / context.inches,
             panel_spacing=0.08 / context.inches,
             axis_title=p9.element_text(size=8),
             axis_text=small,
+            axis_text_y=p9.element_text(margin={"r": 3, "units": "pt"}),
             strip_text=small,
             legend_text=small,
             legend_title=small,
@@ -261,7 +264,7 @@ def predictor_axis(
 def turned(texts: Sequence[str], places: int, room: float) -> tuple[p9.theme, float]:
     """Stand the x axis's labels upright if that many do not fit, and say what height it costs."""
     longest = max(map(len, texts), default=0)
-    if places * (longest + 1) <= (LETTERS - 1) * room:
+    if places * (longest + 1) <= LETTERS * room:
         return p9.theme(), 0
     return p9.theme(axis_text_x=p9.element_text(rotation=90)), longest / (LETTERS - 2) - 0.1
 

@@ -1,7 +1,7 @@
 """Users' labels, made to fit a figure and to be drawn as they were written."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -51,6 +51,12 @@ def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[st
 def column_title(name: str, given: Labels) -> str:
     title = given.title(name)
     return short(_KNOWN_COLUMNS.get(name, name) if title == name else title, 80)
+
+
+def headed(levels: Sequence[str], factor: str) -> list[str]:
+    """Panels' titles. A bare 3 says less than "Herd 3"."""
+    bare = all(len(level) <= 2 for level in levels)
+    return [f"{short(factor, 12)} {level}" if bare else level for level in levels]
 
 
 def percents(shares: Iterable[float]) -> list[str]:
