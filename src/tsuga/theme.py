@@ -23,6 +23,7 @@ PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, BLACK)
 GREY = "#666666"
 
 _EAST_ASIAN = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic")
+_DPI = 200
 _DRAWING = threading.RLock()  # plotnine changes matplotlib's settings while it draws
 
 
@@ -87,6 +88,7 @@ def render(plot: p9.ggplot) -> Figure:
         with _off_screen():
             figure = deepcopy(plot).draw()
         FigureCanvasAgg(figure)
+        figure.set_dpi(_DPI)  # small text measured on a coarser grid would be misaligned
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)  # or every file would cost a further drawing
@@ -97,7 +99,7 @@ def write_figure(plot: p9.ggplot, png: Path, pdf: Path) -> None:
     """Write both files from one drawing."""
     with _true_type():
         figure = render(plot)
-        figure.savefig(png, dpi=200)
+        figure.savefig(png, dpi=_DPI)
         figure.savefig(pdf, metadata={"CreationDate": None})
 
 

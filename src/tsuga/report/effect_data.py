@@ -58,7 +58,10 @@ def along(record: Record, variable: str, groups: Sequence[object] | None) -> Alo
     if levels:
         overall["value"] = overall["value"].map(levels.index).astype(float)
     factors = (c.factor for c in record.findings.contrasts if c.variable == variable)
-    title, named = next(filter(None, factors), ""), groups is not None and np.size(groups) > 0
+    title, named = (
+        next(filter(None, factors), ""),
+        groups is not None and np.array(groups, object).size > 0,
+    )
     split = bool(title) and (groups is None or named)
     curves, panels, size = [overall], ["All trees"], 0
     bins = [_bins(survey, fit, variable, 0 * rows.trials, _BINS // 2 if split else _BINS)]
@@ -130,7 +133,8 @@ def _curves(survey: Survey, fit: Fit, variable: str, panel: Ints, level: float) 
 
 def surfaces(record: Record) -> dict[tuple[str, str], tuple[int, ...]]:
     """The two predictors of each smooth that has two, and the smooth's columns of x."""
-    design, found = record.survey.design, {}
+    design = record.survey.design
+    found: dict[tuple[str, str], tuple[int, ...]] = {}
     for structure in record.survey.structures:
         for _, columns in structure.smooths:
             transform = design.transforms[design.products[columns[0]][0][0]]

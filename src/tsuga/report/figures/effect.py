@@ -57,7 +57,7 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
     axis, more = predictor_axis(curves["value"], along.levels, along.log, room - 0.1)
     top = max(curves["upper"].max(), marks["rate"].max())
     root = top > 5 * bins["observed"].median()  # or one extreme would flatten all the rest
-    title = column_title(along.variable, context.labels)
+    title = column_title(along.variable, context.labels, along.log)
     keys: dict[str, Any] = {"name": " ", "breaks": [_OBSERVED, _EXPECTED]}
     return layered(
         curves,
@@ -75,7 +75,7 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
             context,
             more + (min(0.7 * room, 2.8) if panels == 1 else lines * 1.4),
             *_notes(along, shown),
-            x=f"{title} (log scale)" if along.log else title,
+            x=title,
             y=context.rate.capitalize() + (" (square-root scale)" if root else ""),
             keys=1,
         ),
@@ -128,7 +128,7 @@ def surface(variables: tuple[str, str], tables: Tables, context: Context) -> p9.
         cells,
         p9.aes("x", "y"),
         p9.geom_raster(p9.aes(fill="mean")),
-        p9.geom_point(data=cells[cells["clear"]], size=0.5, fill="white", stroke=0.15),
+        p9.geom_point(data=cells[cells["clear"]], size=0.8, fill="white", stroke=0.15),
         p9.scale_fill_cmap(
             "viridis",
             name=literal(context.rate.capitalize(), 12),
@@ -137,12 +137,22 @@ def surface(variables: tuple[str, str], tables: Tables, context: Context) -> p9.
         ),
         p9.guides(fill=p9.guide_colorbar(display="rectangles", nbin=40)),
         p9.scale_x_continuous(breaks=lambda ends: ticks(ends[0], ends[1], across), **marks),
-        p9.scale_y_continuous(**marks),
-        *frame(context, height, note, shown.doubts, x=x, y=y, keys=2),
+        p9.scale_y_continuous(breaks=lambda ends: ticks(ends[0], ends[1], 5), **marks),
+        *frame(
+            context,
+            height,
+            note,
+            shown.doubts,
+            x=x,
+            y=y,
+            keys=2,
+            indent=(context.inches - 0.5 - height / ratio) / 2,
+        ),
         p9.theme(
             aspect_ratio=ratio,
             panel_grid_major=p9.element_blank(),
             legend_justification="center",
-            legend_key_width=24,
+            legend_key_width=100,
+            legend_key_height=7,
         ),
     )

@@ -46,11 +46,11 @@ def effects(tables: Tables, context: Context) -> p9.ggplot:
         layout = [shown.axis(), p9.facet_wrap("change", ncol=columns, scales="free_x")]
         height = shown.height(-(-changes // columns)) + 0.3
     else:
-        names = labels(table["change"], 54, wrap=30 if context.narrow else 54)
+        names = labels(table["change"], 84, wrap=28 if context.narrow else 50)
         pitch = 0.05 + 0.115 * max(name.count("\n") + 1 for name in names)
-        table, columns = table.head(int(_TALLEST / pitch)), 1
+        table, columns = table.head(int((_TALLEST - 0.4) / pitch)), 1
         table = table.assign(row=-np.arange(len(table)))
-        layout, height = [label_axis(names[: len(table)])], 0.2 + pitch * len(table)
+        layout, height = [label_axis(names[: len(table)])], 0.4 + pitch * len(table)
         notes.append(f"Under {short(shown.models[0], 44)}: {len(table)} of {changes} effects.")
     marks = 3 if context.narrow or columns == 3 else 5
     return layered(

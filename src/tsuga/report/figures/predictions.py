@@ -56,7 +56,7 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
     bands = _bands(view, curves, context)
     axis, more = predictor_axis(curves["value"], view.levels, view.log, room - 0.1)
     top = max(bands["upper"].max(), np.max(seen["share"].to_numpy(), initial=0))
-    title = column_title(view.variable or view.factor, context.labels)
+    title = column_title(view.variable or view.factor, context.labels, view.log)
     kinds = bands["kind"].cat.categories
     return layered(
         curves,
@@ -73,7 +73,7 @@ def ensemble(view: View, tables: Tables, context: Context) -> p9.ggplot:
             *_notes(view, context),
             shown.restacked("curves"),
             shown.doubts,
-            x=f"{title} (log scale)" if view.log else title,
+            x=title,
             y=f"{context.rate.capitalize()} (square-root scale)",
             keys=len(kinds) if context.narrow else 1,
         ),

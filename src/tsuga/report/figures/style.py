@@ -99,7 +99,7 @@ class ModelSet:
 
     def height(self, panels: int = 1, pitch: float = 0.17) -> float:
         lines = max(label.count("\n") + 1 for label in self.labels)
-        return panels * (0.25 + max(pitch, 0.125 * lines) * max(len(self.models), 3))
+        return 0.15 + panels * (0.25 + max(pitch, 0.125 * lines) * max(len(self.models), 3))
 
     @property
     def doubts(self) -> str:
@@ -124,16 +124,25 @@ class ModelSet:
 
 
 def frame(
-    context: Context, height: float, *notes: str, x: str, y: str = "", keys: int = 0
+    context: Context,
+    height: float,
+    *notes: str,
+    x: str,
+    y: str = "",
+    keys: int = 0,
+    indent: float = 0,
 ) -> list[Any]:
     """The axes' titles, the notes and the theme.
 
-    `height` is that of the panels in inches, and `keys` counts the lines of the legends.
+    `height` is that of the panels in inches, `keys` counts the lines of the legends, and `indent`
+    is the room that the notes lose to a panel of fixed shape.
     """
-    caption = literal(" ".join(filter(None, notes)), int(LETTERS * (context.inches - 0.15)))
+    caption = literal(
+        " ".join(filter(None, notes)), int(LETTERS * (context.inches - 0.15 - indent))
+    )
     title = "SIMULATED data, not a real forest" if context.simulated else ""
     # An axis's title is centred on the panels, and long labels may push those to one side.
-    x = literal(x, int(_TITLE_LETTERS * (context.inches - (0.6 if y else 1.35))))
+    x = literal(x, int(_TITLE_LETTERS * (context.inches - (1.1 if y else 1.35))))
     y = literal(y, int(_TITLE_LETTERS * max(height, 1.5)))
     height += 0.35 + 0.2 * keys + 0.12 * len(f"{x}\n{caption}".splitlines()) + 0.2 * bool(title)
     small = p9.element_text(size=7)
@@ -143,7 +152,7 @@ def frame(
         p9.theme(
             plot_title=p9.element_text(size=9, color=VERMILION, ha="left"),
             plot_caption=p9.element_text(
-                size=7, color=GREY, ha="left", ma="left", margin={"t": 5, "units": "pt"}
+                size=7, color=GREY, ha="left", ma="left", margin={"t": 5, "unit": "pt"}
             ),
             plot_title_position="plot",
             plot_caption_position="plot",
@@ -151,7 +160,7 @@ def frame(
             panel_spacing=0.08 / context.inches,
             axis_title=p9.element_text(size=8),
             axis_text=small,
-            axis_text_y=p9.element_text(margin={"r": 3, "units": "pt"}),
+            axis_text_y=p9.element_text(margin={"r": 3, "unit": "pt"}),
             strip_text=small,
             legend_text=small,
             legend_title=small,
@@ -250,9 +259,11 @@ def predictor_axis(
 
     With `levels`, the values are positions among them.
     """
+    settings: dict[str, Any]
     if levels:
         step = -(-len(levels) // int(room / 0.11))
-        breaks, texts = list(range(0, len(levels), step)), labels(levels, 16)[::step]
+        letters = max(16, int(LETTERS * room / len(levels)) - 2)
+        breaks, texts = list(range(0, len(levels), step)), labels(levels, letters)[::step]
         settings = {"breaks": breaks, "limits": (-0.5, len(levels) - 0.5), "expand": (0, 0)}
     else:
         marks = ticks(values.min(), values.max(), int(np.clip(room * 2.6, 3, 8)), log)

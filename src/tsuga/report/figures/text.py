@@ -48,9 +48,12 @@ def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[st
     return [literal(text, wrap) for text in cut]
 
 
-def column_title(name: str, given: Labels) -> str:
+def column_title(name: str, given: Labels, log: bool = False) -> str:
     title = given.title(name)
-    return short(_KNOWN_COLUMNS.get(name, name) if title == name else title, 80)
+    title = short(_KNOWN_COLUMNS.get(name, name) if title == name else title, 80)
+    if not log:
+        return title
+    return f"{title}, log scale" if title.endswith(")") else f"{title} (log scale)"
 
 
 def headed(levels: Sequence[str], factor: str) -> list[str]:
@@ -59,7 +62,7 @@ def headed(levels: Sequence[str], factor: str) -> list[str]:
     return [f"{short(factor, 12)} {level}" if bare else level for level in levels]
 
 
-def percents(shares: Iterable[float]) -> list[str]:
+def percents(shares: Iterable[Any]) -> list[str]:
     return [f"{100 * share:.3g}%" for share in shares]
 
 
