@@ -77,7 +77,7 @@ def test_curves_are_the_posterior_predictive_among_the_stated_trees(study, trees
 
 def test_the_grid_has_each_structure_in_its_best_family_or_the_named_models(study):
     ranked = study.comparison["model"]
-    best = ranked[~ranked.str.replace("_bb|_disturbance", "", regex=True).duplicated()]
+    best = ranked[~ranked.str.replace("_size|_bb|_disturbance", "", regex=True).duplicated()]
     assert set(study.plot_ensemble().data["model"]) == {*best, "ensemble"}
     two = study.plot_ensemble(models="pooled,pooled_bb", groups=study.survey.groups[:1]).data
     assert set(two["model"]) == {"pooled", "pooled_bb", "ensemble"}

@@ -237,7 +237,7 @@ def test_added_models_and_failed_checks_are_shown_and_described(study):
     assert "added wider (pooled_bb with the disturbance family)" in text
     assert "The final ensemble failed 1: it leans left." in text
     assert "Fails: it leans left" in checks
-    assert "too few zeros" in checks
+    assert ">wider</th>" in checks
 
 
 def test_one_model_has_no_weights_and_its_level_and_labels_are_everywhere(spatial, tmp_path):

@@ -97,7 +97,7 @@ def _display(frame: pd.DataFrame, columns: Columns, failed: Mapping[str, str]) -
             notes[line["model"]] = f"† {line['model']}: {problem}."
             line["model"] += "\N{NO-BREAK SPACE}†"
     said = list(notes.values())
-    if "model" in frame and (len(frame) == 1 or frame["model"].nunique() > 1):
+    if "model" in frame and ("model" in columns or frame["model"].nunique() > 1):
         columns = {**_MODEL, **columns}
     elif "model" in frame:
         said.insert(0, f"Under the model {lines[0]['model']}.")
@@ -186,7 +186,7 @@ def _trust(record: Record, context: Context) -> Wanted:
     leaning = findings.table("sensitivity").query("diagnosis != 'data decide'")
     pairs = zip(leaning["model"], leaning["parameter"], strict=True)
     leaning["parameter"] = [names.get(model, {}).get(name, name) for model, name in pairs]
-    added = {"base": ("Built on", ""), "added": ("Adds", ""), "reason": ("Because", "")}
+    added = _MODEL | {"base": ("Built on", ""), "added": ("Adds", "")}
     return {
         "checks": (checks, {"check": ("Check", ""), "outcome": ("Outcome", ""), "p": ("p", ".3f")}),
         "added": (findings.table("added"), added),

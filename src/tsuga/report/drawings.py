@@ -172,7 +172,7 @@ def ensemble_figure(
         "Rows that lack the predictor are not drawn.": variable in survey.design.may_lack,
         "Other predictors are held at their median or commonest level.": len(survey.variables) > 1,
         f"Groups by {short(context.labels.name(title))}: {share} shown.": title,
-        "Each structure is drawn in its best family; the ensemble mixes all the models.": (
+        "Only the best model of each structure is drawn; the ensemble mixes all the models.": (
             models is None and len(drawn) < len(record.built_in)
         ),
     }
@@ -190,7 +190,14 @@ def _drawn(record: Record, models: str | Sequence[str] | None) -> list[str]:
     if models is not None or not fits:
         fits = record.chosen(models, "draw curves")
     elif len(fits) > _MOST_ROWS:
-        fits = record.best_of_each_structure()[:_MOST_ROWS]
+        # A model that the run added competes for the row of the one that it was built on.
+        rows = {fit.name: fit.model.structure for fit in fits}
+        for line in record.findings.added:
+            rows[line.model] = rows[line.base]
+        best: dict[str, Fit] = {}
+        for fit in record.best_of_each_structure():
+            best.setdefault(rows[fit.name], fit)
+        fits = list(best.values())[:_MOST_ROWS]
     return [fit.name for fit in fits] + ([ENSEMBLE] if len(record.fits) > 1 else [])
 
 

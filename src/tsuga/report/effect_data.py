@@ -13,15 +13,16 @@ from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit
 from tsuga.predict.averages import Sample, as_rates, ends
 from tsuga.predict.changes import rates_by
-from tsuga.predict.curves import DRAWS, at_value
+from tsuga.predict.curves import at_value
 from tsuga.predict.rates import expected_deaths
 from tsuga.record.record import Record
 from tsuga.report.figure_data import shown_groups
 
 _BINS, _BINS_PER_LEVEL = 10, 4
-_LEVELS, _POINTS = 7, 13  # of a factor by which the slope differs, and on the curve of each
+_LEVELS, _POINTS = 7, 9  # of a factor by which the slope differs, and on the curve of each
 LEVEL_ROWS, MAP_ROWS = 300, 40  # that those curves, and a map's cells, average over at most
-_CELLS, _MAP_DRAWS = 36, 200
+DRAWS = 250  # behind those curves and cells
+_CELLS = 30
 _FAR = 0.08  # of a map's side: a cell with no surveyed row so near is left blank
 
 
@@ -100,7 +101,7 @@ def _bins(survey: Survey, fit: Fit, variable: str, panel: Ints, most: int) -> pd
     seen["bin"] = seen["value"] if exact else np.ceil(by_panel.rank(pct=True) * most)
     cells, rows = seen.groupby(["panel", "bin"]), survey.rows.take(seen.index.to_numpy())
     cell, trees = np.asarray(cells.ngroup(), dtype=np.int64), rows.trials.astype(float)
-    expected = expected_deaths(fit.thinned(_MAP_DRAWS), rows, cell, trees).mean(axis=1)
+    expected = expected_deaths(fit.thinned(DRAWS // 2), rows, cell, trees).mean(axis=1)
     died, total, values = (
         sum_by(cell, each, len(expected))
         for each in (rows.died, trees, trees * seen["value"].to_numpy())
@@ -147,7 +148,7 @@ def surfaces(record: Record) -> dict[tuple[str, str], tuple[int, ...]]:
 def surface(record: Record, variables: tuple[str, str]) -> pd.DataFrame:
     """Mortality in each cell of a map, had every tree stood there."""
     survey, rows = record.survey, record.survey.rows
-    fit = best_with(record, surfaces(record)[variables]).thinned(_MAP_DRAWS)
+    fit = best_with(record, surfaces(record)[variables]).thinned(DRAWS)
     cells = _cells(survey.covariates[list(variables)].dropna().to_numpy(float))
     sample = Sample.of(survey, MAP_ROWS)
     cell, row = np.divmod(np.arange(len(cells) * len(sample.rows)), len(sample.rows))

@@ -19,7 +19,7 @@ from tsuga.wording import listing
 
 TREES = 10
 MOST_GROUPS = 30  # when they are named, or share one axis
-MOST_OBSERVED = 80  # rows drawn for one group
+MOST_OBSERVED = 60  # rows drawn for one group
 _POINTS = 40
 _BINS = 6
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
@@ -138,7 +138,7 @@ def binned(seen: pd.DataFrame, discrete: bool) -> pd.DataFrame:
     return sums.assign(value=sums["value"] / sums["trials"], share=rates)
 
 
-def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 1000) -> pd.DataFrame:
+def prior_predictive(fits: Sequence[Fit], seed: int, size: int = 600) -> pd.DataFrame:
     """For each prior draw: the rate in one random row, and the share of sampled trees that die."""
     seen, parts = fits[0].rows, []
     enough = 400 if seen.single_trees else 100

@@ -82,7 +82,7 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
         [_data(record, context), *opening],
         _sampling(record),
         _scoring(record, context),
-        [*_checks(record, context), *_additions(record.findings)],
+        _checks(record, context),
         _averages(record, context),
         _more(record.findings),
     )
@@ -253,8 +253,8 @@ def _checks(record: Record, context: Context) -> list[str]:
     if patterns := _patterns(made, context):
         sentences.append(
             "We tested the held-out residuals (each row's mid-PIT minus one half) for "
-            f"{', and for '.join(patterns)}. The null distribution came from changing the signs "
-            f"of whole {context.unit}s at random."
+            f"{', and for '.join(patterns)}. Their p-values came from a three-moment "
+            f"approximation to the distribution under random changes of each {context.unit}'s sign."
         )
     if made:
         failed = [check.finding for check in made if check.failed]
@@ -262,9 +262,10 @@ def _checks(record: Record, context: Context) -> list[str]:
         sentences.append(
             f"Each of the {len(made)} checks failed only if its p-value was below "
             f"{made[0].p_limit:.2g} ({FALSE_ALARMS:g} divided by their number) and its misfit "
-            "exceeded a size fixed in advance. The "
-            f"{'final ensemble' if len(record.fits) > 1 else 'model'} {outcome}."
+            "exceeded a size fixed in advance."
         )
+        checked = "final ensemble" if len(record.fits) > 1 else "model"
+        sentences += [*_additions(findings), f"The {checked} {outcome}."]
     if findings.sensitivity:
         sentences.append(
             "Sensitivity to the priors was measured by power scaling (Kallioinen et al. 2024)."
@@ -324,7 +325,7 @@ def _averages(record: Record, context: Context) -> list[str]:
         if any(line.factor for line in findings.contrasts):
             sentences.append(
                 "Within a group, a contrast averaged over all its trees, and a curve over up to "
-                f"{effect_data.LEVEL_ROWS} of its rows."
+                f"{effect_data.LEVEL_ROWS} of its rows and {effect_data.DRAWS} draws."
             )
         sentences.append("We report each predictor under the model with the best elpd that has it.")
     return [*sentences, f"Intervals are central {context.level} posterior intervals."]

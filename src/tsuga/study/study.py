@@ -516,7 +516,7 @@ class Study(Tables):
         trees : int
             The trees in the plot whose deaths are predicted.
         models : str or list, optional
-            Those that get a row. By default all, or past six each structure in its best family.
+            Those that get a row. By default all, or past six the best of each structure.
         width : float
             In millimetres: 170 for a journal's full page, or 85 for one column.
 

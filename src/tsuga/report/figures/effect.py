@@ -64,7 +64,7 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
         p9.aes("value", "mean"),
         *_estimate(curves, bool(along.levels)),
         p9.geom_point(
-            p9.aes(y="rate", size="trials", fill="kind"), marks, color=BLACK, stroke=0.35
+            p9.aes(y="rate", size="trials", fill="kind", group=1), marks, color=BLACK, stroke=0.35
         ),
         p9.scale_fill_manual({_OBSERVED: BLACK, _EXPECTED: "white"}, **keys),
         p9.guides(fill=p9.guide_legend(override_aes={"size": 2})),
@@ -96,8 +96,8 @@ def _notes(along: Along, shown: ModelSet) -> list[str]:
     notes = [
         f"Blue: expected mortality with its {context.level} interval, if every tree had that "
         f"{name} and all else stayed as surveyed (model {shown.wrapped(1000)[0]}). The trees in "
-        f"each {where} also differ in other ways, so judge the fit by comparing filled with open "
-        "points. Larger points hold more trees."
+        f"each {where} also differ in other ways, so compare the black points with the open "
+        "ones. Larger points hold more trees."
     ]
     if len(along.panels) > 1:
         factor = short(context.labels.name(along.factor))

@@ -12,7 +12,7 @@ from tsuga.report.figures.text import numbers, short
 from tsuga.results import ENSEMBLE
 from tsuga.theme import GREY, VERMILION
 
-_SAMPLE, _HIGHEST = 100, 300  # Pareto k values for one model, and the high ones besides
+_SAMPLE, _HIGHEST = 60, 300  # Pareto k values for one model, and the high ones besides
 _STATES = {"repaired by refitting": "*", "high, not repaired": "^"}
 
 
@@ -55,14 +55,13 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
     ]
     return layered(
         table,
-        p9.aes("k", "at"),
+        p9.aes("k", "at", group=1),
         p9.geom_vline(xintercept=threshold, color=GREY, linetype="dashed", size=0.4),
         p9.geom_point(p9.aes(color="family"), size=1.1, stroke=0, alpha=0.6),
         *(marks if len(high) else []),
         p9.scale_x_continuous(breaks=ticks(low, top, 4), minor_breaks=[], labels=numbers),
-        p9.guides(color=p9.guide_legend(override_aes={"size": 2, "alpha": 1})),
         shown.axis(),
-        *shown.frame(shown.height(), *notes, x="Pareto k", keys=1 + bool(len(high))),
+        *shown.frame(shown.height(), *notes, x="Pareto k", keys=min(len(high), 1)),
     )
 
 
@@ -83,7 +82,7 @@ def pit(tables: Tables, context: Context) -> p9.ggplot:
         p9.geom_path(data=stacked, size=0.8),
         p9.scale_x_continuous(breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers),
         p9.scale_y_continuous(minor_breaks=[], labels=numbers),
-        *shown.frame(
+        *shown.frame_with_legend(
             1.9,
             note,
             x="Place of the observed deaths in their held-out prediction (PIT)",
@@ -107,10 +106,10 @@ def rootogram(tables: Tables, context: Context) -> p9.ggplot:
         p9.aes("died", "expected", color="family", fill="family"),
         p9.geom_rect(bars, seen, inherit_aes=False, fill="#d0d0d0"),
         p9.geom_path(p9.aes(group="row"), size=0.4, show_legend=False),
-        *family_points(1.2),
+        *family_points(1.2, legend=True),
         p9.scale_x_continuous(breaks=whole, minor_breaks=[], labels=numbers),
         p9.scale_y_sqrt(breaks=_squares, minor_breaks=[], labels=numbers),
-        *shown.frame(2.0, *notes, x="Deaths per row", y="Rows (square-root scale)"),
+        *shown.frame_with_legend(2.0, *notes, x="Deaths per row", y="Rows (square-root scale)"),
     )
 
 

@@ -24,7 +24,8 @@ _TALLEST = 7.0  # inches of panels, which leaves room on a page for the rest
 _MOST_GROUPS = 200
 _FARTHEST = 1e6  # ratio
 _BAR = p9.aes(x="lower", xend="upper", yend="row")
-_ESTIMATE = p9.aes("median", "row", color="family", fill="family")
+# One group, since plotnine draws each group on its own.
+_ESTIMATE = p9.aes("median", "row", color="family", fill="family", group=1)
 
 
 def effects(tables: Tables, context: Context) -> p9.ggplot:
@@ -100,12 +101,12 @@ def groups(tables: Tables, context: Context) -> p9.ggplot:
             p9.aes(xintercept="average"), averages, color=GREY, linetype="dashed", size=0.4
         ),
         p9.geom_segment(_BAR, size=0.4 * size, show_legend=False),
-        *family_points(size),
+        *family_points(size, legend=True),
         p9.geom_point(p9.aes("observed", "row"), seen, inherit_aes=False, shape="x", size=size),
         p9.scale_x_continuous(**share_axis(top, True, 3), expand=(0.13, 0)),
         label_axis(names, step),
         p9.facet_wrap("panel", nrow=lines),
-        *shown.frame(
+        *shown.frame_with_legend(
             float(np.clip(lines * (0.4 + 0.18 * len(seen)), 1.4, _TALLEST)),
             *notes,
             x=f"{context.rate.capitalize()} (square-root scale)",

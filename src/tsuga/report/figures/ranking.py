@@ -46,7 +46,7 @@ def _differences(table: pd.DataFrame, shown: ModelSet, panels: int, note: str) -
     axis, title = _gap_axis(table["lower"], _BEHIND, shown.context)
     return layered(
         table,
-        p9.aes("elpd_diff", "row", color="family", fill="family"),
+        p9.aes("elpd_diff", "row", color="family", fill="family", group=1),
         *axis,
         p9.geom_segment(p9.aes(x="lower", xend="upper", yend="row"), size=0.7, show_legend=False),
         *family_points(),
@@ -101,7 +101,7 @@ def weights(tables: Tables, context: Context) -> p9.ggplot:
         p9.scale_shape_manual(["o", "x"], name=" "),
         p9.scale_x_continuous(limits=(0, 1), breaks=[0, 0.5, 1], minor_breaks=[], labels=numbers),
         shown.axis(),
-        *shown.frame(shown.height(), note, x="Weight", keys=2),
+        *shown.frame(shown.height(), note, x="Weight", keys=1),
         p9.theme(panel_grid_major_y=p9.element_blank()),
     )
 
@@ -124,7 +124,7 @@ def evidence(tables: Tables, context: Context) -> p9.ggplot:
         p9.scale_shape_manual(["^", "o", "v"], name="Prior scales"),
         p9.guides(shape=p9.guide_legend(override_aes={"fill": "black"})),
         shown.axis(),
-        *shown.frame(shown.height(pitch=0.3), note, x=title, keys=2),
+        *shown.frame(shown.height(pitch=0.3), note, x=title, keys=1),
     )
 
 

@@ -22,6 +22,7 @@ _COLOURS = {
     _OWN: GREEN,
     ENSEMBLE: BLACK,
 }
+_COLOUR_NAMES = {ORANGE: "orange", BLUE: "blue", PURPLE: "purple", GREEN: "green", BLACK: "black"}
 _SHAPES = {"binomial": "o", "beta-binomial": "s", "disturbance": "v", _OWN: "^", ENSEMBLE: "D"}
 # Letters to the inch, with room for wide ones. Notes and tick labels are 7 points, and titles 8.
 LETTERS, _TITLE_LETTERS = 18, 15.5
@@ -110,16 +111,25 @@ class ModelSet:
         stacked = " The ensemble was stacked with it." if ENSEMBLE in self.models else ""
         return f"† Failed its checks, so do not rely on it: {names}.{stacked}"
 
-    def frame(self, height: float, *notes: str, x: str, y: str = "", keys: int = 1) -> list[Any]:
-        """`frame`, with the families' colours, whose legend is the first of `keys`."""
+    def frame(self, height: float, *notes: str, x: str, keys: int = 0) -> list[Any]:
+        """For models down the side. Their names say more than a legend, which is slow to draw."""
+        families = [family for family in _COLOURS if family in map(self._family, self.models)]
+        colours = "; ".join(f"{_COLOUR_NAMES[_COLOURS[name]]}, {name}" for name in families)
+        notes = (*notes, f"Colours: {colours}." if len(families) > 1 else "", self.doubts)
+        return [
+            p9.scale_color_manual(_COLOURS, guide=None),
+            p9.scale_fill_manual(_COLOURS, guide=None),
+            *frame(self.context, height, *notes, x=x, keys=keys),
+        ]
+
+    def frame_with_legend(self, height: float, *notes: str, x: str, y: str) -> list[Any]:
         letters = sum(map(len, set(map(self._family, self.models))))
         lines = 2 if self.context.narrow and letters > 40 else 1
-        two_lines = {name: p9.guide_legend(nrow=2) for name in ("color", "fill", "shape")}
         return [
             p9.scale_color_manual(_COLOURS, name=" "),
             p9.scale_fill_manual(_COLOURS, name=" "),
-            *frame(self.context, height, *notes, self.doubts, x=x, y=y, keys=lines + keys - 1),
-            *([p9.guides(**two_lines)] if lines > 1 else []),
+            p9.guides(**{n: p9.guide_legend(nrow=lines) for n in ("color", "fill", "shape")}),
+            *frame(self.context, height, *notes, self.doubts, x=x, y=y, keys=lines),
         ]
 
 
@@ -194,10 +204,10 @@ def in_order(column: pd.Series, most: int, wrap: int = 1000) -> "pd.Categorical[
     return _category(codes, labels(texts, most, wrap))
 
 
-def family_points(size: float = 2) -> list[Any]:
+def family_points(size: float = 2, legend: bool = False) -> list[Any]:
     """Points that differ in shape as well as in colour, for print in grey."""
     points = p9.geom_point(p9.aes(shape="family"), size=size, stroke=0.3)
-    return [points, p9.scale_shape_manual(_SHAPES, name=" ")]
+    return [points, p9.scale_shape_manual(_SHAPES, name=" ", guide="legend" if legend else None)]
 
 
 def side_by_side(family: pd.Series, gap: float) -> pd.Series:
