@@ -89,9 +89,6 @@ def render(plot: p9.ggplot) -> Figure:
             figure = deepcopy(plot).draw()
         FigureCanvasAgg(figure)
         figure.set_dpi(_DPI)  # small text measured on a coarser grid would be misaligned
-        for text in figure.artists:  # a ligature makes matplotlib 3.11 embed the font twice
-            if hasattr(text, "set_fontfeatures"):
-                text.set_fontfeatures(["-liga"])
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)  # or every file would cost a further drawing
@@ -102,7 +99,7 @@ def write_figure(plot: p9.ggplot, png: Path, pdf: Path) -> None:
     """Write both files from one drawing."""
     with _true_type():
         figure = render(plot)
-        figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 3})
+        figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 1})
         figure.savefig(pdf, metadata={"CreationDate": None})
 
 

@@ -19,7 +19,9 @@ from tsuga.data.store import load_survey, save_survey
 from tsuga.errors import InputError
 from tsuga.record.record import Record
 from tsuga.report.context import WIDTH
-from tsuga.report.tables import write_tables
+from tsuga.report.manuscript import estimates_markdown
+from tsuga.report.tables import named_table, table_names
+from tsuga.spreadsheet import write_csv
 from tsuga.study import codec, format1, transaction
 from tsuga.study.saved_draws import read_fit, write_draws
 
@@ -146,7 +148,9 @@ def _with_saved_results(record: Record, folder: Path, manifest: dict[str, Any]) 
 
 def _write(record: Record, folder: Path) -> None:
     save_survey(record.survey, folder)
-    write_tables(record, folder)
+    for name in table_names(record):
+        write_csv(named_table(record, name), folder / f"{name}.csv")
+    (folder / "estimates.md").write_text(estimates_markdown(record), encoding="utf-8")
     write_draws(list(record.fits.values()), folder)
     text, arrays = codec.encode(
         {

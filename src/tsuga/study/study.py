@@ -314,7 +314,7 @@ class Study(Tables):
         --------
         >>> new = pd.DataFrame({"year": 1998, "tot_annual_pp": [900, 1300]})
         >>> dry, wet = study.expected_draws(new).to_numpy().T
-        >>> low, high = np.quantile(wet / dry, [0.05, 0.95])
+        >>> low, high = pd.Series(wet / dry).quantile([0.05, 0.95])
         """
         fits, rows = self._record.chosen(models, "predict new rows"), self.survey.rows
         if new is not None:
