@@ -145,7 +145,7 @@ def _answers(record: Record, context: Context) -> Wanted:
     counts = {"group": (context.labels.title(context.group or "Group"), "")}
     counts |= {"trials": ("Trees", ",.0f"), "died": ("Died", ",.0f")} | observed
     ratio = interval("median", f"{context.link.measure.capitalize()} ratio", ",.3g")
-    estimates = {"section": ("", ""), "term": ("Term", ""), "median": ("Median", "s")}
+    estimates = {"term": ("Term", ""), "median": ("Median", "s")}
     estimates["interval"] = (f"{context.level} interval", "s")
     found: Wanted = {
         "mortality": (
@@ -163,9 +163,10 @@ def _answers(record: Record, context: Context) -> Wanted:
 
 
 def _headed(estimates: pd.DataFrame) -> pd.DataFrame:
-    return estimates.assign(
-        section=estimates["section"].mask(estimates["section"].duplicated(), "")
-    )
+    """With a line for the name of each section."""
+    first = estimates.drop_duplicates("section")
+    headings = first.assign(term=first["section"], median="", interval="")
+    return pd.concat([headings, estimates]).sort_index(kind="stable")
 
 
 def _trust(record: Record, context: Context) -> Wanted:

@@ -93,6 +93,8 @@ def _empty(record: Record) -> set[str]:
         for stem in ("effect", "ensemble")
         if variable in mapped
     }
+    undefined = {curve.variable for curve in record.findings.curves if len(curve.value) < 2}
+    names |= {_numbered("effect", k) for k, v in enumerate(record.variables) if v in undefined}
     if len(record.fits) == 1:
         names |= {"weights", "elpd"}
     if rows.group.size == 1:

@@ -1,5 +1,6 @@
 """The numbers behind the lead figures: curves, binned observations and maps."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ _LEVELS, _POINTS = 7, 9  # of a factor by which the slope differs, and on the cu
 LEVEL_ROWS, MAP_ROWS = 300, 40  # that those curves, and a map's cells, average over at most
 DRAWS = 250  # behind those curves and cells
 _CELLS = 30
+_COORDINATES = re.compile(r"s\([^,v]*v\d+[^,v]*, [^,v]*v\d+[^,v]*(, k=\d+)?\)$")
 _FAR = 0.08  # of a map's side: a cell with no surveyed row so near is left blank
 
 
@@ -55,6 +57,8 @@ def along(record: Record, variable: str, groups: Sequence[object] | None) -> Alo
     columns = np.flatnonzero(survey.design.uses[:, survey.variables.index(variable)]).tolist()
     fit = best_with(record, columns).thinned(DRAWS)
     (own,) = (c for c in record.findings.curves if (c.model, c.variable) == (fit.name, variable))
+    if len(own.value) < 2:
+        raise InputError(f"A term of {variable!r} is undefined for some trees, so it has no curve.")
     overall = own.to_frame().assign(panel=0)
     if levels:
         overall["value"] = overall["value"].map(levels.index).astype(float)
@@ -133,14 +137,20 @@ def _curves(survey: Survey, fit: Fit, variable: str, panel: Ints, level: float) 
 
 
 def surfaces(record: Record) -> dict[tuple[str, str], tuple[int, ...]]:
-    """The two predictors of each smooth that has two, and the smooth's columns of x."""
+    """The two coordinates of each s(x, y), and the smooth's columns of x.
+
+    A term such as log(x - y) may be undefined over part of a map, so then there is none.
+    """
     design = record.survey.design
     found: dict[tuple[str, str], tuple[int, ...]] = {}
     for structure in record.survey.structures:
         for _, columns in structure.smooths:
             transform = design.transforms[design.products[columns[0]][0][0]]
             used = [design.variables[at].name for at in dict.fromkeys(transform.variables)]
-            if len(used) == 2 and any(columns[0] in f.model.columns for f in record.built_in):
+            others = (t for t in design.transforms if set(t.variables) & set(transform.variables))
+            plain = all(_COORDINATES.match(t.code) or len(set(t.variables)) == 1 for t in others)
+            fitted = any(columns[0] in fit.model.columns for fit in record.built_in)
+            if len(used) == 2 and plain and fitted:
                 found[used[0], used[1]] = found.get((used[0], used[1]), ()) + columns
     return found
 

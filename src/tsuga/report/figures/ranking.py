@@ -180,7 +180,7 @@ def recovery(tables: Tables, context: Context) -> p9.ggplot:
             "The true model is down the side.",
             *notes,
             shown.doubts,
-            x="Chosen model, by its number",
+            x="Chosen model (number)",
         ),
         p9.theme(panel_grid_major=p9.element_blank()),
     )
