@@ -54,7 +54,8 @@ def effect(along: Along, tables: Tables, context: Context) -> p9.ggplot:
     if along.levels:  # beside the level's own point
         marks["value"] += np.where(marks["kind"] == _OBSERVED, 0.25, 0.1)
         curves["value"] -= 0.15
-    axis, more = predictor_axis(curves["value"], along.levels, along.log, room - 0.1)
+    values = pd.concat([curves["value"], bins["value"]])
+    axis, more = predictor_axis(values, along.levels, along.log, room - 0.1)
     top = max(curves["upper"].max(), marks["rate"].max())
     root = top > 5 * bins["observed"].median()  # or one extreme would flatten all the rest
     title = column_title(along.variable, context.labels, along.log)
