@@ -111,7 +111,7 @@ def _at_levels(bands: pd.DataFrame, seen: pd.DataFrame) -> list[Any]:
     )
     boxes = p9.aes(xmin="value - 0.35", xmax="value + 0.35", ymin="lower", ymax="upper")
     return [
-        p9.geom_rect(p9.aes(**boxes, fill="kind"), bands, alpha=0.7),
+        p9.geom_rect(p9.aes(**boxes, fill="kind", group=1), bands, alpha=0.7),
         _observed(seen.assign(value=seen["value"] + 0.6 * spread)),
         p9.geom_segment(p9.aes(x="value - 0.35", xend="value + 0.35", yend="mean"), size=0.6),
     ]
