@@ -9,8 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tsuga.check.calibration import ALARM_P
 from tsuga.record.record import Record
 from tsuga.report import methods
-from tsuga.report.context import QUESTIONS, Context
+from tsuga.report.context import QUESTIONS, WIDTH, Context
 from tsuga.report.display import display_tables
+from tsuga.report.manuscript import legend
 from tsuga.report.summary import undefined_reason
 from tsuga.report.verdict import judge
 
@@ -31,7 +32,7 @@ def _render(name: str, record: Record, **more: object) -> str:
     return _templates().get_template(name).render(shared, **more)
 
 
-def report_page(record: Record, images: Mapping[str, bytes]) -> str:
+def report_page(record: Record, images: Mapping[str, bytes], width: float = WIDTH) -> str:
     """One page that needs no other file. `images` are PNG files by the figures' names."""
     paragraphs, references = methods.describe(record)
     return _render(
@@ -44,6 +45,10 @@ def report_page(record: Record, images: Mapping[str, bytes]) -> str:
         equations=[str(fit) for fit in record.best_of_each_structure()],
         questions=QUESTIONS,
         alarm=ALARM_P,
+        limit=min((check.p_limit for check in record.findings.checks), default=0),
+        legend=legend(record),
+        several=len(record.fits) > 1,
+        scale=min(round(100 * width / WIDTH), 100),
         methods=paragraphs,
         references=references,
     )

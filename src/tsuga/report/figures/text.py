@@ -1,13 +1,14 @@
 """Users' labels, made to fit a figure and to be drawn as they were written."""
 
-import textwrap
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
+from tsuga.labels import Labels
 from tsuga.theme import fonts
 
 MINUS = "\N{MINUS SIGN}"
@@ -31,7 +32,12 @@ def short(text: object, most: int = 24) -> str:
 
 def literal(text: str, wrap: int = 1000) -> str:
     """Wrapped, and safe from matplotlib, which reads what lies between dollars as mathematics."""
-    return textwrap.fill(text, wrap).replace("$", r"\$")
+    lines = [""]
+    for word in re.findall(rf"[^ _]{{1,{wrap}}}_? *|[ _]", text):  # a name may break after a "_"
+        if lines[-1] and len(lines[-1] + word.rstrip()) > wrap:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
 
 
 def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[str]:
@@ -42,11 +48,21 @@ def labels(texts: Iterable[object], most: int = 24, wrap: int = 1000) -> list[st
     return [literal(text, wrap) for text in cut]
 
 
-def column_title(name: str) -> str:
-    return literal(short(_KNOWN_COLUMNS.get(name, name), 50))
+def column_title(name: str, given: Labels, log: bool = False) -> str:
+    title = given.title(name)
+    title = short(_KNOWN_COLUMNS.get(name, name) if title == name else title, 80)
+    if not log:
+        return title
+    return f"{title}, log scale" if title.endswith(")") else f"{title} (log scale)"
 
 
-def percents(shares: Iterable[float]) -> list[str]:
+def headed(levels: Sequence[str], factor: str) -> list[str]:
+    """Panels' titles. A bare 3 says less than "Herd 3"."""
+    bare = all(len(level) <= 2 for level in levels)
+    return [f"{short(factor, 12)} {level}" if bare else level for level in levels]
+
+
+def percents(shares: Iterable[Any]) -> list[str]:
     return [f"{100 * share:.3g}%" for share in shares]
 
 
