@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import tsuga
+from tsuga.data.contrasts import contrasts
 from tsuga.labels import Labels
-from tsuga.predict.effects import Effect
 
 
 def test_every_survey_wide_parameter_is_named_in_words(spatial):
@@ -54,20 +53,14 @@ def test_it_is_saved_without_a_report_and_users_text_stays_text(spatial, tmp_pat
     assert "| Term | Median | 80% interval |" in text
 
 
-@pytest.mark.parametrize(
-    ("variable", "change", "wanted"),
-    [
-        ("dbh", "Each 1,000 more dbh", "Each 1,000 mm more diameter"),
-        ("dbh", "Lacking dbh", "Lacking diameter"),
-        ("to", "Changing to from dbh to oak", "Changing kind from dbh to oak"),
-        (
-            "age",
-            "Raising age from 2 to 5 where to is dbh",
-            "Raising age from 2 to 5 where kind is dbh",
-        ),
-        ("dbh", "Raising dbh from -2 to 5.5", "Raising diameter from -2 mm to 5.5 mm"),
-    ],
-)
-def test_labels_replace_columns_in_an_effect_and_leave_levels(variable, change, wanted):
-    labels = Labels((("dbh", "Diameter (mm)"), ("to", "Kind")))
-    assert Effect("m", variable, change, 1, 1, 1).labelled(labels).change == wanted
+def test_labels_replace_columns_in_an_effect_and_leave_levels():
+    table = tsuga.simulate(rows=41).assign(dbh=np.linspace(0, 4000, 41), age=np.arange(1, 42))
+    table["to"] = np.resize(["dbh", "oak"], 41)
+    survey = tsuga.read_survey(table, predictor=["dbh", "log(age) * to"])
+    labels = Labels((("dbh", "Diameter (mm)"), ("to", "Kind"), ("age", "Age (years)")))
+    assert {contrast.wording for contrast in contrasts(survey, labels)} == {
+        "Each 1,000 mm more diameter",
+        "Raising age from 11 years to 31 years where kind is dbh",
+        "Raising age from 11 years to 31 years where kind is oak",
+        "Changing kind from dbh to oak where age is 21 years",
+    }

@@ -189,25 +189,36 @@ def test_methods_follow_plots_intervals_and_later_analyses(extended):
 
 
 @pytest.mark.parametrize(
-    ("method", "repaired", "phrase"),
+    ("used", "high", "phrases"),
     [
-        ("refit", 1, "{} row scores had a Pareto k above 0.7; each was replaced by refitting"),
-        ("psis", 0, "we did not repair them"),
-        ("kfold", 1, "estimated by 10-fold cross-validation of whole rows"),
+        (["refit"], 1, ["8 row scores had a Pareto k above 0.7. We replaced 8 by refitting"]),
+        (["refit", "integral", "integral"], 3, ["replaced 16 by integrating", "and 8 by refit"]),
+        (["refit"], 0, ["No row had a Pareto k above 0.7. Others had a lower", "kept 1 chain of"]),
+        ([], 1, ["We did not repair them"]),
+        (["kfold"] * 160, 1, ["estimated by 10-fold cross-validation of whole rows"]),
     ],
 )
-def test_methods_say_how_high_k_was_handled(study, changed, method, repaired, phrase):
-    record = changed(study.record, "comparison", n_high_k=1, n_repaired=repaired)
-    assert phrase.format(len(study.fits)) in methods(
-        changed(record, "pointwise", method=np.full(160, method))
-    )
+def test_methods_say_how_high_k_was_handled(study, changed, used, high, phrases):
+    record = changed(study.record, "comparison", n_high_k=high)
+    method = np.array(used + ["psis"] * (160 - len(used)))
+    text = methods(changed(record, "pointwise", method=method))
+    assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+@pytest.mark.parametrize("lengthened", [False, True])
+def test_methods_say_how_a_fit_was_sampled_again(spatial, lengthened):
+    fit = spatial.fits["m"]
+    history = replace(fit.history, attempts=2, lengthened=lengthened)
+    text = methods(replace(spatial.record, fits={"m": replace(fit, history=history)}))
+    assert ("ran each chain a second time" in text) == lengthened
+    assert ("smaller steps" in text) != lengthened
 
 
 def test_methods_give_the_runs_own_numbers(spatial, stands):
     text, fit = methods(spatial.record), spatial.fits["m"]
     made = spatial.checks["p"].count()
     for part in (
-        f"We analysed 7,200 trees, of which {stands['died'].sum():,} died, in 360 rows.",
+        f"We analysed 7,200 trees with {stands['died'].sum():,} deaths, in 360 rows.",
         "keeping 4 chains of 300 draws",
         f"The largest R-hat was {spatial.parameters['rhat'].max():.3f}",
         f"Each of the {made} checks failed only if its p-value was below {0.04 / made:.2g}",

@@ -54,10 +54,10 @@ def test_a_saved_run_predicts_over_another_interval(folder, glm):
     assert (np.abs(found - expected.predicted_mean) < 0.25 * expected.se_mean).all()
 
 
-def test_the_verdict_and_the_page_speak_of_hazards(folder):
+def test_the_summary_and_the_page_speak_of_hazards(folder):
     page = re.sub(r"base64,[^\"']*", "", (folder / "report.html").read_text())
+    assert "multiplies the hazard of dying" in " ".join(page.split())
     for text in (tsuga.load(folder).summary(), page):
-        assert "multiplies the hazard of dying" in " ".join(text.split())
         assert "cloglog of annual mortality" in " ".join(text.split())
         assert not re.search("odds|logit", text, re.IGNORECASE)
 

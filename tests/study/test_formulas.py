@@ -14,6 +14,7 @@ from tsuga.check.recovery import resize
 from tsuga.cli.main import main
 from tsuga.compare.evidence import marginal_likelihood, why_not
 from tsuga.data.contrasts import contrasts
+from tsuga.labels import Labels
 from tsuga.study import analysis
 
 FORMULAS = {
@@ -131,7 +132,7 @@ def test_a_smooths_effect_is_given_on_each_side_of_the_median(run):
 def test_a_contrast_moves_only_its_own_predictors_columns(table):
     formulas = ["s(rain) + s(year)", "C(site) + C(year)"]
     survey = tsuga.read_survey(table, formula=formulas)
-    found = {contrast.wording: contrast.change for contrast in contrasts(survey)}
+    found = {contrast.wording: contrast.change for contrast in contrasts(survey, Labels())}
     assert "Raising year from 2001 to 2003" in found
     for wording, column in (
         ("site from 0 to 3", "site[3]"),

@@ -91,6 +91,8 @@ def _where(axis: Axis, low: float, high: float, labels: Labels) -> str:
     if axis.values is None:
         return f"in {axis.labels[int(low)]}"
     ends = [labels.amount(axis.name, float(f"{end:.4g}")) for end in (low, high)]
+    if axis.kind == "trees":
+        return f"in rows of {' to '.join(dict.fromkeys(ends))} tree{'' if high == 1 else 's'}"
     return f"at {ends[0]}" if low == high else f"from {ends[0]} to {ends[1]}"
 
 

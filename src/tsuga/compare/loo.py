@@ -83,7 +83,7 @@ class Loo:
                 level = factor.codes[rows.units.first]
                 few = np.bincount(level)[level] <= _FEW_UNITS
                 found = np.union1d(found, np.flatnonzero(few & (self.psis.pareto_k > _DOUBTFUL_K)))
-        return found[self.scores.method[found] == "psis"]
+        return np.asarray(found[self.scores.method[found] == "psis"])
 
     def repaired(self, refits: Sequence[Refit], method: str) -> "Loo":
         scores = self.scores

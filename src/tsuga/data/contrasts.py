@@ -9,6 +9,7 @@ import numpy as np
 from tsuga.arrays import Floats
 from tsuga.data.design import Variable
 from tsuga.data.survey import Survey
+from tsuga.labels import Labels
 
 _MOST_LEVELS = 6  # of a category, at each of which an interacting predictor's effect is given
 
@@ -22,34 +23,37 @@ class Contrast:
     change: Floats  # in x, one value per column
 
 
-def contrasts(survey: Survey) -> list[Contrast]:
+def contrasts(survey: Survey, labels: Labels) -> list[Contrast]:
     """A round step for a line, the quartiles for a curve, and each level against the first."""
     return [
         # Rounding must not give an effect to a model that lacks the predictor.
         Contrast(variable.name, wording, change * own)
         for variable, own in zip(survey.design.variables, survey.design.uses.T, strict=True)
-        for wording, change in _changes(survey, variable)
+        for wording, change in _changes(survey, variable, labels)
     ]
 
 
-def _changes(survey: Survey, variable: Variable) -> Iterator[tuple[str, Floats]]:
+def _changes(survey: Survey, variable: Variable, labels: Labels) -> Iterator[tuple[str, Floats]]:
     design, columns, name = survey.design, survey.terms, variable.name
     unit_steps = np.diag([1 / column.sd for column in columns])
     used = np.flatnonzero(design.uses[:, survey.variables.index(name)])
     own = [k for k in used if columns[k].kind != "missing"]
     if [columns[k].name for k in own] == [name] and survey.covariates[name].nunique() > 2:
         step = 10.0 ** np.floor(np.log10(columns[own[0]].sd))
-        yield f"Each {step:,.12g} more {name}", step * unit_steps[own[0]]
+        yield (
+            f"Each {labels.amount(name, step)} more {labels.name(name)}",
+            step * unit_steps[own[0]],
+        )
     else:
         together = [design.variables[v] for v in np.flatnonzero(design.uses[own].any(axis=0))]
         for held in _conditions([partner for partner in together if partner != variable]):
-            words = [f"{_column(other)} is {_shown(value)}" for other, value in held.items()]
+            words = [_holding(other, value, labels) for other, value in held.items()]
             where = f" where {' and '.join(words)}" if words else ""
-            for wording, change in _steps(survey, variable, held):
+            for wording, change in _steps(survey, variable, held, labels):
                 yield wording + where, change
     for k in used:
         if k not in own and columns[k].variable == name:
-            lacking = [survey.variables[v] for v in np.flatnonzero(design.uses[k])]
+            lacking = [labels.name(survey.variables[v]) for v in np.flatnonzero(design.uses[k])]
             yield f"Lacking {' and '.join(lacking)}", unit_steps[k]
 
 
@@ -68,30 +72,31 @@ def _column(variable: str) -> str:
     return variable[2:-1] if variable.startswith("C(") and variable.endswith(")") else variable
 
 
-def _shown(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:,g}"
+def _holding(variable: str, value: float | str, labels: Labels) -> str:
+    shown = value if isinstance(value, str) else labels.amount(variable, float(f"{value:g}"))
+    return f"{labels.name(_column(variable))} is {shown}"
 
 
 def _steps(
-    survey: Survey, variable: Variable, held: Mapping[str, float | str]
+    survey: Survey, variable: Variable, held: Mapping[str, float | str], labels: Labels
 ) -> Iterator[tuple[str, Floats]]:
     """Each level against the first; or between the quartiles, since a curve has no one slope."""
-    name, levels = variable.name, variable.levels
+    name, levels, words = variable.name, variable.levels, labels.name(_column(variable.name))
     if levels:
         x = survey.design.at(name, levels, held)
         for level, at in zip(levels[1:], x[1:], strict=True):
-            yield f"Changing {_column(name)} from {levels[0]} to {level}", at - x[0]
+            yield f"Changing {words} from {levels[0]} to {level}", at - x[0]
         return
     uses = survey.design.uses[:, survey.variables.index(name)]
     # Between the quartiles of a U there is no change, so a smooth is taken in two halves.
     is_smooth = any(survey.terms[k].kind == "smooth" for k in np.flatnonzero(uses))
     shares = [0.1, 0.5, 0.9] if is_smooth else [0.25, 0.75]
     points = np.unique(survey.covariates[name].quantile(shares, interpolation="nearest"))
-    digits = ".10g" if variable.low >= 1800 and variable.high <= 2200 else ",.10g"  # for years
     for ends in pairwise(points if len(points) > 1 else [variable.low, variable.high]):
         rounded = np.round(ends, 1 - int(np.floor(np.log10(ends[1] - ends[0]))))
         for low, high in (rounded.clip(variable.low, variable.high), ends):
             x = survey.design.at(name, [low, high], held)
             if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
-                yield f"Raising {name} from {low:{digits}} to {high:{digits}}", x[1] - x[0]
+                span = f"{labels.amount(name, low)} to {labels.amount(name, high)}"
+                yield f"Raising {words} from {span}", x[1] - x[0]
                 break

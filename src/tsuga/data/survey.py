@@ -322,8 +322,8 @@ class Survey:
         return "\n".join(text + [f"Note: {note}" for note in self.notes])
 
     def _size(self) -> str:
-        trees, deaths = count(self.rows.trials.sum(), "tree"), count(self.rows.died.sum(), "death")
-        return f"{count(len(self.rows), 'row')}, {trees}, {deaths}"
+        trees = count(self.rows.trials.sum(), self.account.counted)
+        return f"{count(len(self.rows), 'row')}, {trees}, {count(self.rows.died.sum(), 'death')}"
 
     def __repr__(self) -> str:
         name = self.source + (" (SIMULATED)" if self.simulated else "")

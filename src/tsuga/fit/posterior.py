@@ -36,6 +36,7 @@ class History:
     stan_version: str
     program: str
     purpose: str = "estimates"
+    lengthened: bool = False  # the last attempt added to the one before, and did not replace it
 
 
 @dataclass(frozen=True, eq=False)

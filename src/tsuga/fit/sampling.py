@@ -221,7 +221,9 @@ def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
     )
     program = attempt.launch.program.name
     version, purpose = toolchain().version(), problem.sampler.purpose
-    history = History(attempt.number, len(nodes.index), error, version, program, purpose)
+    history = History(
+        attempt.number, len(nodes.index), error, version, program, purpose, bool(attempt.earlier)
+    )
     parts = (rows, len(chains), draws, stats, diagnostics, convergence, history)
     if isinstance(model, Model):
         return Fit(model, *parts, emitted)

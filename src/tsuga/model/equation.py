@@ -16,7 +16,8 @@ def equation(model: Model, rows: Rows) -> str:
     rate = "p" if rows.years is None else "m"
     lines = [*model.family.equation]
     if rows.years is not None:
-        lines.append("p = 1 - (1 - m)^years, where m is annual mortality")
+        time, per = ("years", "year") if rows.annual else ("censuses", "census")
+        lines.append(f"p = 1 - (1 - m)^{time}, where m is the mortality per {per}")
     parts = [part for term in terms for part in _parts(term, rows)]
     lines.append(f"{model.link.name}({rate}) = {' + '.join(parts)}")
     for term in terms:

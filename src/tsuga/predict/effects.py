@@ -1,16 +1,13 @@
 """The effect of each predictor on the odds or hazard of dying, in the predictor's own units."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from tsuga.arrays import Floats
 from tsuga.data.contrasts import Contrast
 from tsuga.fit.posterior import Fit
-from tsuga.labels import Labels
 from tsuga.predict.ensemble import mixture_draws
 from tsuga.results import ENSEMBLE, Result
 from tsuga.stats.counts import interval
@@ -31,27 +28,6 @@ class Effect(Result):
     def open_ended(self) -> bool:
         """Whether the interval allows a rise, a fall or no change."""
         return self.lower <= 1 <= self.upper
-
-    def labelled(self, labels: Labels) -> Self:
-        """With the user's words and units in `change`. Levels keep their own names."""
-        name, words = re.escape(self.variable), labels.name(self.variable)
-        change, _, held = self.change.partition(" where ")
-
-        def amount(number: str) -> str:
-            if labels.title(self.variable) == self.variable:
-                return number
-            return labels.amount(self.variable, float(number.replace(",", "")))
-
-        if found := re.fullmatch(rf"Each (\S+) more {name}", change):
-            change = f"Each {amount(found[1])} more {words}"
-        elif found := re.fullmatch(rf"Raising {name} from (\S+) to (\S+)", change):
-            change = f"Raising {words} from {amount(found[1])} to {amount(found[2])}"
-        elif found := re.fullmatch(rf"Changing {name}( from .*)", change):
-            change = f"Changing {words}{found[1]}"
-        else:
-            change = labels.within(change)
-        held = re.sub(r"(^| and )(.+?) is ", lambda m: f"{m[1]}{labels.name(m[2])} is ", held)
-        return replace(self, change=f"{change} where {held}" if held else change)
 
 
 def effects(

@@ -86,6 +86,11 @@ class Account:
     def filtered(self) -> int:
         return sum(step.rows for step in self.filters)
 
+    @property
+    def counted(self) -> str:
+        """What is at risk. Over several censuses, one tree is counted once per interval."""
+        return "tree interval" if self.cases and self.cases.intervals > self.cases.trees else "tree"
+
     def describe(self) -> list[str]:
         text = [*map(str, self.joins), *(self.cases.describe() if self.cases else ())]
         text += [f"Filtered out: {count(rows, 'row')}, {rule}" for rule, rows in self.filters]

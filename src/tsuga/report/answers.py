@@ -20,7 +20,9 @@ def mortality(record: Record, context: Context) -> str:
     opening = (
         "In these SIMULATED data, which describe no real forest, " if context.simulated else ""
     )
-    counted = f"{rows.died.sum():,} of {count(rows.trials.sum(), 'tree')} died"
+    noun = record.survey.account.counted
+    fate = "died" if noun == "tree" else "ended in death"
+    counted = f"{rows.died.sum():,} of {count(rows.trials.sum(), noun)} {fate}"
     rates = {line.model: line for line in record.findings.mortality}
     best = next((rates[c.model] for c in record.findings.comparison if c.model in rates), None)
     if best is None:
@@ -81,7 +83,7 @@ def _turn(name: str, before: Change) -> str:
 
 
 def _change(line: Change, findings: Findings, context: Context) -> str:
-    changed, baseline = _rates(line.changed, line.baseline)
+    baseline, changed = _rates(line.baseline, line.changed)
     difference, lower, upper = _points(line.difference, line.lower, line.upper)
     rate = "annual mortality" if context.annual else "mortality"
     best = next(c.model for c in findings.comparison if c.model in context.structures)
@@ -132,4 +134,5 @@ def _rates(*shares: float) -> list[str]:
 def _points(*differences: float) -> list[str]:
     largest = max(100 * max(map(abs, differences)), 1e-4)
     places = int(np.clip(1 - np.floor(np.log10(largest)), 1, 4))
-    return [f"{100 * difference:+z.{places}f}" for difference in differences]
+    rounded = [round(100 * difference, places) for difference in differences]
+    return [f"{points:{'+' if points else 'z'}.{places}f}" for points in rounded]

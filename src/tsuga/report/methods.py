@@ -1,5 +1,6 @@
 """What a run did, in words to adapt for a paper, and the works that they cite."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -92,9 +93,9 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
 
 
 def _data(record: Record, context: Context) -> str:
-    rows = record.survey.rows
-    text = f"We analysed {count(rows.trials.sum(), 'tree')}, of which {rows.died.sum():,} died"
-    text += ", with one row per tree." if rows.single_trees else f", in {count(len(rows), 'row')}."
+    rows, noun = record.survey.rows, record.survey.account.counted
+    text = f"We analysed {count(rows.trials.sum(), noun)} with {count(rows.died.sum(), 'death')}"
+    text += f", in one row per {noun}." if rows.single_trees else f", in {count(len(rows), 'row')}."
     return f"The data were SIMULATED. {text}" if context.simulated else text
 
 
@@ -162,7 +163,13 @@ def _sampling(record: Record) -> list[str]:
         f"{sampler.draws:,} draws (seed {sampler.seed})."
     ]
     sentences += _compression(record)
-    if again := [name for name, fit in record.fits.items() if fit.history.attempts > 1]:
+    retried = {name: fit.history for name, fit in record.fits.items() if fit.history.attempts > 1}
+    if longer := [name for name, history in retried.items() if history.lengthened]:
+        sentences.append(
+            f"The diagnostics of {and_list(longer)} failed narrowly, so we ran each chain a second "
+            "time and kept every other draw of both runs."
+        )
+    if again := [name for name in retried if name not in longer]:
         sentences.append(
             f"After failed diagnostics we sampled {and_list(again)} again, with a full warm-up, "
             "smaller steps and thinning."
@@ -202,27 +209,24 @@ def _scoring(record: Record, context: Context) -> list[str]:
     findings, rows = record.findings, record.survey.rows
     units = f"{len(rows.units):,} in all"
     unit, high = context.unit, sum(line.n_high_k for line in findings.comparison)
-    repaired = sum(line.n_repaired for line in findings.comparison)
-    limit = f"a Pareto k above {context.k_threshold:.2g}"
-    how = "Pareto smoothed importance sampling (Vehtari et al. 2024)"
-    if findings.pointwise[0].method[0] == "kfold":
-        how = context.scoring
-        repair = "All models had the same folds."
+    methods = Counter(np.concatenate([scores.method for scores in findings.pointwise]).tolist())
+    if methods["kfold"]:
+        how, repair = context.scoring, ["All models had the same folds."]
     else:
-        how = f"leave-one-{unit}-out cross-validation with {how}"
-        fate = "refitting without that " + unit + " and bridge sampling (Meng and Wong 1996)"
-        fate = f"each was replaced by {fate}" if repaired else "we did not repair them"
-        repair = f"Over all models, {count(high, unit + ' score')} had {limit}; {fate}."
+        how = (
+            f"leave-one-{unit}-out cross-validation with Pareto smoothed importance sampling "
+            "(Vehtari et al. 2024)"
+        )
+        repair = _repair(high, methods, context)
+    if methods["kfold"] or methods["refit"]:
+        refit = record.request.sampler.for_refit()
+        repair.append(f"Each refit kept {count(refit.chains, 'chain')} of {refit.draws:,} draws.")
     sentences = [
         "We scored each model by its expected log predictive density (elpd; Vehtari et al. 2017), "
         f"estimated by {how}.",
         "" if rows.unit is None else f"All the rows of a {unit} were held out together ({units}).",
-        repair if high or how == context.scoring else f"No {unit} had {limit}.",
+        *repair,
     ]
-    if sum((scores.method == "refit").sum() for scores in findings.pointwise) > repaired:
-        sentences.append(
-            "We also refitted those with a lower but doubtful k in very small unpooled groups."
-        )
     if context.integration:
         sentences.append(
             f"A held-out {unit}'s own effects were integrated out by {context.integration}."
@@ -233,6 +237,22 @@ def _scoring(record: Record, context: Context) -> list[str]:
             "weights (Yao et al. 2018)."
         )
     return list(filter(None, sentences))
+
+
+def _repair(high: int, methods: Counter[str], context: Context) -> list[str]:
+    unit, limit = context.unit, f"a Pareto k above {context.k_threshold:.2g}"
+    ways = {
+        "integral": "integrating out the effects of the row's own small group",
+        "refit": f"refitting without that {unit} and bridge sampling (Meng and Wong 1996)",
+    }
+    used = [f"{methods[method]:,} by {way}" for method, way in ways.items() if methods[method]]
+    found = f"Over all models, {count(high, unit + ' score')} had {limit}."
+    sentences = [found if high else f"No {unit} had {limit}."]
+    if sum(methods[method] for method in ways) > high:
+        sentences.append("Others had a lower but doubtful k, in very small unpooled groups.")
+    if used or high:
+        sentences.append(f"We replaced {and_list(used)}." if used else "We did not repair them.")
+    return sentences
 
 
 def _checks(record: Record, context: Context) -> list[str]:

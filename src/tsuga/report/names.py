@@ -9,7 +9,7 @@ from tsuga.model.parameters import Parameter
 _FAMILY = {
     "rho": "the correlation between the trees of a row",
     "q": "the chance that a row is disturbed",
-    "q_size": "the slope of disturbance on the number of trees",
+    "q_size": "the change in the chance of disturbance with the number of trees",
 }
 
 

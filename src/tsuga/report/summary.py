@@ -128,10 +128,12 @@ def recovery_summary(table: pd.DataFrame, record: Record) -> str:
     grid = grid.reindex(
         index=hits.loc[hits["criterion"] == "loo", "true_model"], columns=hits["criterion"].unique()
     )
+    scale = table["scale"].iloc[0]
+    size = "" if scale == 1 else f", with {scale:g} times the plots,"
     text = [
         _heading(record),
-        f"Share of {table['surveys'].iloc[0]} simulated surveys per model, with "
-        f"{table['scale'].iloc[0]:g} times the plots, in which the true model was chosen",
+        f"Share of {table['surveys'].iloc[0]} simulated surveys per model{size} in which the true "
+        "model was chosen",
         grid.rename_axis(index=None, columns=None).fillna("undefined").to_string(),
         "AIC and BIC choose only among the models that have them. LOO here is plain PSIS.",
     ]

@@ -36,7 +36,7 @@ def mortality_findings(
 ) -> dict[str, Any]:
     """By the names of their tables. `ranked` names the models, the best first."""
     rows, level, labels = survey.rows, request.level, request.labels
-    found: dict[str, Any] = {"effects": effects(fits, weights, contrasts(survey), level)}
+    found: dict[str, Any] = {"effects": effects(fits, weights, contrasts(survey, labels), level)}
     if not fits:
         return found | dict.fromkeys(("groups", "mortality", "curves", "contrasts"), ())
     fits, trees = [fit.thinned(DRAWS) for fit in fits], rows.trials.astype(float)

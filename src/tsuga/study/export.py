@@ -26,14 +26,14 @@ def export(survey: Survey, fits: Sequence[Posterior], folder: Path) -> list[Path
         limits.refuse_above(_MOST_VALUES, size, "values to export", "Run with fewer --draws.")
         if path.exists():
             with path.open("rb") as file:
-                if file.read(len(_STARTS[kind])) != _STARTS[kind]:
+                if not file.read(30).lstrip(b'"').startswith(_STARTS[kind]):
                     raise InputError(f"{path} exists and is not an export. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for fit in fits:
         with whole(files[fit, "draws"]) as partial:
             write_csv(_draws(survey, fit), partial)
         with whole(files[fit, "log_lik"]) as partial:
-            _write_log_lik(fit, partial)
+            _write_log_lik(survey, fit, partial)
     return list(files.values())
 
 
@@ -48,9 +48,12 @@ def _draws(survey: Survey, fit: Posterior) -> pd.DataFrame:
     return pd.concat([counters, pd.DataFrame(values.T, columns=names)], axis=1)
 
 
-def _write_log_lik(fit: Posterior, path: Path) -> None:
+def _write_log_lik(survey: Survey, fit: Posterior, path: Path) -> None:
     """A line per draw and a column per held-out unit, named by the unit's first line."""
     rows = fit.rows
     loglik = np.concatenate([b.astype(np.float32) for b in fit.logliks(rows.held_out, seed=0)])
-    header = ",".join(f"log_lik[{line}]" for line in rows.line[rows.units.first])
-    np.savetxt(path, loglik.T, "%.7g", ",", header=header, comments="")
+    places = survey.locate(pd.DataFrame({"line": rows.line[rows.units.first]})).astype(str)
+    names = [f"log_lik[{':'.join(place)}]" for place in places.to_numpy()]
+    pd.DataFrame(columns=names).to_csv(path, index=False)
+    with path.open("ab") as file:
+        np.savetxt(file, loglik.T, "%.7g", ",")

@@ -397,7 +397,7 @@ class Study(Tables):
         if scheme == "future" and not self.survey.groups_ordered:
             raise InputError(
                 "The scheme 'future' needs groups that are years, numbers or dates. "
-                "Use the scheme 'group' for groups with no order."
+                "Run again with such a column as --group, or use the scheme 'group'."
             )
         notes = {}
         with running(**where) as runner:

@@ -240,6 +240,8 @@ def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
         choices += [powers[::step] for step in range(1, len(powers))]
     else:
         steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 2.5, 4, 5, 10, 20])
+        if low >= 1900 and high <= 2100 and high - low >= 1:
+            steps = np.ceil(steps)  # whole years
         choices = [step * np.arange(low // step, high // step + 2) for step in steps]
     inside = (values[(low <= values) & (values <= high)].tolist() for values in choices)
     return next((values for values in inside if len(values) <= most), [low, high])

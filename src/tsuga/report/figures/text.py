@@ -67,4 +67,6 @@ def percents(shares: Iterable[Any]) -> list[str]:
 
 
 def numbers(values: Iterable[Any]) -> list[str]:
-    return [f"{value:z,.12g}".replace("-", MINUS) for value in values]
+    values = list(values)
+    comma = "" if all(1900 <= value <= 2100 for value in values) else ","  # years have none
+    return [f"{value:z{comma}.12g}".replace("-", MINUS) for value in values]
