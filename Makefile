@@ -55,7 +55,7 @@ notebooks: .venv/has-notebooks ## Execute every notebook, leaving its file uncha
 	$(JUPYTER) execute --kernel_name=python3 notebooks/*.ipynb
 
 test: .venv/has-dev ## Run the tests: [ARGS='pytest options']
-	$(BIN)/python -m pytest $(value ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(value ARGS)
 
 lint: .venv/has-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -90,14 +90,14 @@ def test_a_run_changes_no_setting_of_the_process(survey, monkeypatch, tmp_path):
     assert all(seen == before for seen in [*during, settings()])
 
 
-def test_the_display_names_each_stage_with_retries_and_refits(survey, monkeypatch, capsys):
-    hopeless = sampling.Tuning(warmup=150, adapt_delta=0.1, thin=1)
-    monkeypatch.setattr(sampling, "TUNINGS", (hopeless, sampling.TUNINGS[1]))
-    tsuga.run(survey, models="unpooled", draws=300)
+def test_the_display_names_each_stage_with_retries_and_refits(first_attempts_diverge, capsys):
+    table = tsuga.simulate(rows=30, groups=1, rho=0)
+    table.loc[0, ["n", "died"]] = 500, 450  # an outlier that needs a refit
+    tsuga.run(tsuga.read_survey(table), models="pooled", draws=300)
     shown = capsys.readouterr()
     stages = [
         "Fitting: sampling",
-        "Fitting: retrying unpooled",
+        "Fitting: retrying pooled",
         "Refitting",
         "Checking calibration",
     ]

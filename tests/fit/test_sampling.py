@@ -11,7 +11,6 @@ from tsuga.model.model import Model
 from tsuga.study.scoring import psis_loo
 
 QUICK = {"models": "pooled,hierarchical", "draws": 200, "progress": False}
-HOPELESS = sampling.Tuning(warmup=150, adapt_delta=0.15, thin=1)
 
 
 def test_results_follow_the_seed_and_not_the_jobs(survey):
@@ -27,23 +26,37 @@ def test_chains_differ(study):
     assert np.abs(np.corrcoef(chains) - np.eye(4)).max() < 0.3
 
 
-def test_a_failed_fit_is_run_again(fit_model, preset, survey, monkeypatch):
-    monkeypatch.setattr(sampling, "TUNINGS", (HOPELESS, sampling.TUNINGS[2]))
-    fit = fit_model(preset("hierarchical_intercept", survey.rows), survey.rows, draws=500)
-    assert (fit.history.attempts, fit.problems, fit.n_draws) == (2, [], 2000)
+def test_a_failed_fit_is_run_again(fit_model, preset, survey, first_attempts_diverge):
+    fit = fit_model(preset("pooled", survey.rows), survey.rows)
+    assert (fit.history.attempts, fit.history.lengthened) == (2, False)
+    assert (fit.problems, fit.n_draws) == ([], 4000)
 
 
-def test_thinning_hides_no_fault_of_the_sampler(fit_model, preset, survey, monkeypatch):
-    chains, run_chain = [], sampling.run_chain
+def test_a_fit_that_fails_narrowly_keeps_its_draws_and_gets_more(
+    fit_model, preset, survey, monkeypatch
+):
+    model, worst, narrow = preset("pooled", survey.rows), sampling.worst, [(1.012, 900, 900)]
+    first = fit_model(model, survey.rows).draws["a"].reshape(4, 1000)
+    monkeypatch.setattr(sampling, "worst", lambda found: narrow.pop() if narrow else worst(found))
+    fit = fit_model(model, survey.rows)
+    assert (fit.history.attempts, fit.history.lengthened, fit.problems) == (2, True, [])
+    longer = fit.draws["a"].reshape(4, 1000)
+    np.testing.assert_array_equal(longer[:, :500], first[:, ::2])
+    assert not np.isin(longer[:, 500:], first).any()
+
+
+def test_thinning_hides_no_fault_of_the_sampler(
+    fit_model, preset, survey, monkeypatch, first_attempts_diverge
+):
+    chains, run_chain = first_attempts_diverge, sampling.run_chain
 
     def watched(*arguments):
         output = run_chain(*arguments)
         output["tree_depth"][:7] = 10
-        chains.append(output)
         return output
 
     monkeypatch.setattr(sampling, "run_chain", watched)
-    monkeypatch.setattr(sampling, "TUNINGS", (replace(HOPELESS, thin=4),))
+    monkeypatch.setattr(sampling, "TUNINGS", (replace(sampling.TUNINGS[0], thin=4),))
     fit = fit_model(preset("hierarchical", survey.rows), survey.rows, draws=300)
     assert fit.convergence.divergences == sum(chain["diverging"].sum() for chain in chains)
     assert fit.convergence.divergences > fit.stats["diverging"].sum()
@@ -55,12 +68,12 @@ def test_thinning_hides_no_fault_of_the_sampler(fit_model, preset, survey, monke
     assert fit.convergence.ebfmi_min == pytest.approx(min(theirs), rel=1e-3)
 
 
-def test_every_output_of_a_fit_that_still_fails_says_so(survey, monkeypatch):
-    monkeypatch.setattr(sampling, "TUNINGS", (HOPELESS,))
+def test_every_output_of_a_fit_that_still_fails_says_so(survey, monkeypatch, first_attempts_diverge):
+    monkeypatch.setattr(sampling, "TUNINGS", sampling.TUNINGS[:1])
     study = tsuga.run(survey, repair=False, **QUICK)
     new = study.predict(pd.DataFrame({"year": [1998], "tot_annual_pp": [1000]}))
     for name, table in (study.tables | {"new": new}).items():
-        assert table.loc[table["model"].isin(["hierarchical", "ensemble"]), "warning"].all(), name
+        assert table["warning"].all(), name
     assert "hierarchical failed its checks" in str(study.verdict)
     assert study.fits["hierarchical"].to_datatree(pointwise=False).attrs["problems"] != "none"
 

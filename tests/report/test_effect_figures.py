@@ -54,7 +54,9 @@ def test_a_groups_curve_is_over_its_own_trees_and_range(spatial, stands):
     assert curve["value"].iloc[[0, -1]].tolist() == pytest.approx(own["rain"].agg(["min", "max"]))
     draws = expected(spatial, own.assign(rain=own["rain"].min()))
     found = curve.iloc[0][["mean", "lower", "upper"]].tolist()
-    assert found == pytest.approx([draws.mean(), *np.quantile(draws, [0.1, 0.9])], rel=0.04)
+    # Each side has about 200 draws, and a decile's error is 1.7 times the mean's.
+    error = draws.std() * np.sqrt(2 / 200) * np.array([1, 1.7, 1.7])
+    assert (np.abs(found - np.r_[draws.mean(), np.quantile(draws, [0.1, 0.9])]) < 4.5 * error).all()
     assert along.bins.query("panel == 2")["trials"].sum() == own["n"].sum()
 
 

@@ -10,6 +10,7 @@ from scipy.special import expit
 from statsmodels.genmod.families import Binomial
 
 import tsuga
+from tsuga.record.request import Request
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -60,7 +61,8 @@ def test_a_narrow_range_far_from_zero_is_labelled_as_it_is(table):
 
 
 def test_with_one_group_the_effect_is_that_groups(table):
-    assert list(run(table, "burned", models=None).fits) == ["pooled", "pooled_bb"]
+    asked = Request.of(tsuga.read_survey(table, predictor="burned")).models
+    assert [model.name for model in asked] == ["pooled", "pooled_bb"]
     effects = run(table, "burned", models="pooled,hierarchical").effects
     np.testing.assert_allclose(effects["lower"], effects["lower"][0], rtol=0.02)
 

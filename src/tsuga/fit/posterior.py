@@ -231,4 +231,5 @@ def _pointwise(loglik: Floats, died: Ints) -> dict[str, Draws]:
 
 
 def _attributes(fit: Posterior) -> dict[str, object]:
-    return {"model": fit.name, "problems": "; ".join(fit.problems) or "none", **vars(fit.history)}
+    history = vars(fit.history) | {"lengthened": int(fit.history.lengthened)}  # netCDF has no bool
+    return {"model": fit.name, "problems": "; ".join(fit.problems) or "none", **history}

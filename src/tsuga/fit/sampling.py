@@ -49,7 +49,7 @@ class _Attempt:
     problem: Problem
     launch: Launch
     number: int  # from 1
-    planned: Tuning = TUNINGS[0]
+    planned: Tuning
     earlier: Sequence[Draws] = ()  # chains that this attempt's are to lengthen
 
     @property
@@ -124,7 +124,7 @@ def _batches(problems: Sequence[Problem], least: int) -> Iterator[slice]:
 
 
 def _prepare(problem: Problem) -> _Attempt:
-    return _Attempt(problem, launch(problem), 1)
+    return _Attempt(problem, launch(problem), 1, TUNINGS[0])
 
 
 def _next(

@@ -56,7 +56,10 @@ class Findings:
         return [f.name for f in fields(self) if f.default != () or getattr(self, f.name)]
 
     def table(self, name: str) -> pd.DataFrame:
-        return self.with_warnings(table(KINDS[name], getattr(self, name)))
+        frame = table(KINDS[name], getattr(self, name))
+        if name in ("checks", "residuals"):  # they are the ensemble's
+            return self.with_warnings(frame.assign(model=ENSEMBLE)).drop(columns="model")
+        return self.with_warnings(frame)
 
     def with_warnings(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Add a `warning` column if any fit failed its checks. The ensemble inherits them."""
