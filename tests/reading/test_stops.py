@@ -242,6 +242,12 @@ def test_a_total_anywhere(plots, at):
     assert len(read_survey(with_row("Mean", 17), allow="totals").rows) == 31
 
 
+@pytest.mark.parametrize("at", [0, 29])
+def test_a_large_row_with_no_deaths_at_either_end_is_no_total(plots, at):
+    plots.loc[at, ["n", "died"]] = plots["n"].drop(at).sum(), 0
+    assert len(read_survey(plots, keep_outliers=True).rows) == 30
+
+
 HEAD = "n,died,x,notes\n"
 
 

@@ -32,15 +32,16 @@ def find_totals(table: Table, options: Options) -> tuple[np.ndarray, pd.Series]:
     doubtful = table.cells.index.isin(names.drop_duplicates(keep=False).index)
     doubtful[named] &= names.str.fullmatch(_SUMMARY).to_numpy(dtype=bool)
     if 0 < called.sum() < (~named).sum():
-        misfit = _misfit(np.where(named, 0, trees), trees, called)
-        if not misfit.any():
+        if _add_up([trees], called, named):
             sure = called
-        elif np.median(misfit) < 0.25 and np.median(trees[called]) > trees[~named].max():
-            doubtful |= called
+        elif np.median(trees[called]) > trees[~named].max():
+            doubtful |= called & (np.median(_misfit(trees, called, named)) < 0.25)
     sure = sure | _unnamed_subtotals(table, counts, sure)
     # In a long table, a first or last row that sums every count needs no name.
-    for end in (0, -1):
-        sure[end] |= len(table) > 10 and all(2 * column[end] == column.sum() for column in counts)
+    for end in (0, len(table) - 1):
+        if len(table) > 10 and all(column[end] == column.max() for column in counts):
+            row = np.arange(len(table)) == end
+            sure[end] |= _add_up(counts, row, row)
     return sure, names[table.cells.index[doubtful & ~sure]]
 
 
@@ -49,21 +50,27 @@ def _unnamed_subtotals(table: Table, counts: list[np.ndarray], known: np.ndarray
     trees = np.where(known, 0, counts[0])
     for _, cells in table.cells.items():
         called = cells.isin(cells.iloc[[int(trees.argmax())]]).to_numpy() & ~known
-        if 1 < called.sum() <= len(table) / 3 and all(
-            column[called].sum() >= 10  # a few deaths could add up by chance
-            and not _misfit(np.where(called | known, 0, column), column, called).any()
-            for column in counts
+        if (
+            1 < called.sum() <= len(table) / 3
+            and all(column[called].sum() >= 10 for column in counts)  # fewer could fit by chance
+            and _add_up(counts, called, called | known)
         ):
             return np.asarray(called)
     return np.zeros(len(table), dtype=bool)
 
 
-def _misfit(ordinary: np.ndarray, trees: np.ndarray, called: np.ndarray) -> np.ndarray:
+def _add_up(counts: list[np.ndarray], totals: np.ndarray, skipped: np.ndarray) -> bool:
+    """Whether in every count, each of the rows `totals` is a sum of rows that are not `skipped`."""
+    return not any(_misfit(column, totals, skipped).any() for column in counts)
+
+
+def _misfit(column: np.ndarray, totals: np.ndarray, skipped: np.ndarray) -> np.ndarray:
     """How far each total is, as a share, from the nearest sum: all rows, those above, a section."""
-    above = np.cumsum(ordinary)[called]
+    ordinary = np.where(skipped, 0, column)
+    above = np.cumsum(ordinary)[totals]
     everything = np.full(len(above), ordinary.sum())
     sums = [everything, above, np.diff(above, prepend=0), np.diff(above, append=ordinary.sum())]
-    return np.asarray(np.min(np.abs(sums - trees[called]) / np.maximum(sums, 1), axis=0))
+    return np.asarray(np.min(np.abs(sums - column[totals]) / np.maximum(sums, 1), axis=0))
 
 
 def _summary_labels(table: Table, options: Options, largest: int) -> pd.Series:
