@@ -69,6 +69,19 @@ def test_r_dates_are_dates(tmp_path):
     assert read_survey(tmp_path / "a.rds", predictor="none").groups == ("1970-01-01", "1971-01-01")
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_an_r_file_that_is_also_the_joined_table_is_parsed_once(tmp_path, monkeypatch, named):
+    path, parse, parsed = tmp_path / "forest.rda", rdata.parser.parse_file, []
+    trees = pd.DataFrame({"plot": [1, 2, 1], "n": [5, 6, 7], "died": [1, 0, 2]})
+    monkeypatch.setattr(rdata.parser, "parse_file", lambda file: parsed.append(file) or parse(file))
+    options = {"sheet": "TREE", "join_sheet": "PLOT", "on": "plot", "join": path if named else None}
+    for calls, rain in enumerate(([7.0, 9.0], [8.0, 6.0]), 1):  # nothing outlives a survey
+        rdata.write_rda(path, {"TREE": trees, "PLOT": pd.DataFrame({"plot": [1, 2], "rain": rain})})
+        survey = read_survey(path, group="none", predictor="rain", **options)
+        assert list(survey.covariates["rain"]) == [*rain, rain[0]]
+        assert len(parsed) == calls
+
+
 def test_lines_are_those_of_an_editor(write):
     text = 'Title\n\nn,died,note\n5,1,"two\nlines"\n\n6,2,x\n0,0,x\n7,3,x'
     survey = read_survey(write(text), group="none", predictor="none")

@@ -5,7 +5,7 @@ import pytest
 
 from tsuga import InputError, read_survey
 from tsuga.data.read import split_survey
-from tsuga.reading.files import read_table
+from tsuga.reading.files import Files
 from tsuga.reading.options import Options
 
 SCBI = {"status": "current_year_status", "dead": ["DS", "DC", "DN"], "alive": "*"}
@@ -34,7 +34,7 @@ FILES = {
 
 def frame(path, sheet=None):
     """The file's table, so that a slow file is parsed once."""
-    table = read_table(path, [], Options(sheet=sheet))
+    table = Files().read(path, [], Options(sheet=sheet))
     return table.cells.set_axis(table.header, axis=1)
 
 

@@ -15,13 +15,14 @@ from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.delimited import read_delimited
 from tsuga.reading.options import Options
-from tsuga.reading.r_files import read_r
+from tsuga.reading.r_files import parse_r, r_table
 from tsuga.reading.table import Table, empty_rows, name_key
 from tsuga.reading.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Sources: TypeAlias = Source | Sequence[Source]
 
+_RContents: TypeAlias = dict[tuple[Path, str | None], object]  # by path and encoding
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
 
@@ -31,19 +32,24 @@ class Files:
 
     def __init__(self) -> None:
         self._tables: dict[tuple[object, ...], Table] = {}
+        self._r_contents: _RContents = {}  # an R file is parsed whole, whichever table is wanted
 
     def read(
         self, source: Source, wanted: Collection[str], options: Options, joined: int | None = None
     ) -> Table:
-        """`joined` numbers a join, which may take another table from the data's own file."""
+        """The table that has the most of the `wanted` column names in its header.
+
+        `joined` numbers a join, which may take another table from the data's own file.
+        """
         if isinstance(source, pd.DataFrame):
-            return read_table(source, wanted, options)
+            return _filled_rows(Table.from_frame("the DataFrame", source), options)
         # In a workbook, only the wanted columns have their merged cells filled in.
         columns = frozenset(wanted) if Path(source).suffix.lower() in _WORKBOOKS else None
         key = (os.fspath(source), joined, options.encoding, columns, options.sheet)
         if key not in self._tables:
-            table = self._tables[key] = read_table(source, wanted, options)
-            self._tables[*key[:-1], table.sheet] = table
+            keys = {name_key(name) for name in wanted}
+            table = _read_file(Path(source).expanduser(), keys, options, self._r_contents)
+            self._tables[key] = self._tables[*key[:-1], table.sheet] = _filled_rows(table, options)
         return replace(self._tables[key], decimal=options.decimal, na=options.na)
 
 
@@ -79,12 +85,7 @@ def file_names(sources: Sequence[Source], n_data: int) -> tuple[str, ...]:
     return tuple(name(number, source) for number, source in enumerate(sources, 1))
 
 
-def read_table(source: Source, wanted: Collection[str], options: Options) -> Table:
-    """The table that has the most of the `wanted` column names in its header."""
-    if isinstance(source, pd.DataFrame):
-        table = Table.from_frame("the DataFrame", source)
-    else:
-        table = _read_file(Path(source).expanduser(), {name_key(name) for name in wanted}, options)
+def _filled_rows(table: Table, options: Options) -> Table:
     if options.sheet is not None and table.sheet is None:
         raise InputError(f"{table.name} has no sheets; leave out --sheet or --join-sheet.")
     table = table.take(~empty_rows(table.cells))
@@ -94,7 +95,7 @@ def read_table(source: Source, wanted: Collection[str], options: Options) -> Tab
     return replace(table, decimal=options.decimal, na=options.na)
 
 
-def _read_file(path: Path, keys: set[str], options: Options) -> Table:
+def _read_file(path: Path, keys: set[str], options: Options, r_contents: _RContents) -> Table:
     if not path.is_file():
         raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     limits.refuse_above(limits.BYTES, path.stat().st_size, "bytes", "Remove unused columns.")
@@ -112,7 +113,9 @@ def _read_file(path: Path, keys: set[str], options: Options) -> Table:
         if suffix in _WORKBOOKS:
             return read_workbook(path, keys, options)
         if suffix in (".rds", ".rda", ".rdata"):
-            return read_r(path, keys, options)
+            if (key := (path, options.encoding)) not in r_contents:
+                r_contents[key] = parse_r(*key)
+            return r_table(path.name, r_contents[key], keys, options.sheet)
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path)
         return read_delimited(path, keys, options)

@@ -10,13 +10,13 @@ import pandas as pd
 
 from tsuga.errors import InputError
 from tsuga.reading.headers import choose_sheet
-from tsuga.reading.options import Options
 from tsuga.reading.table import Table
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 
 
-def read_r(path: Path, keys: set[str], options: Options) -> Table:
+def parse_r(path: Path, encoding: str | None) -> object:
+    """Everything that the file holds."""
     import rdata
 
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
@@ -26,18 +26,21 @@ def read_r(path: Path, keys: set[str], options: Options) -> Table:
     # Text with no mark is in the encoding of the session that saved it, which old files omit.
     native = (parsed.extra.encoding or "").upper()
     ascii_or_unknown = native in ("", "ASCII", "US-ASCII", "ANSI_X3.4-1968")
-    encoding = options.encoding or ("utf-8" if ascii_or_unknown else native)
-    content = rdata.conversion.convert(parsed, classes, default_encoding=encoding)
+    encoding = encoding or ("utf-8" if ascii_or_unknown else native)
+    return rdata.conversion.convert(parsed, classes, default_encoding=encoding)
+
+
+def r_table(name: str, content: object, keys: set[str], sheet: str | None) -> Table:
     if isinstance(content, pd.DataFrame):
-        return Table.from_frame(path.name, content)
+        return Table.from_frame(name, content)
     found = list(_tables(content, ()))
     if not found:
-        raise InputError(f"{path.name} holds no data frame. Save one with saveRDS.")
+        raise InputError(f"{name} holds no data frame. Save one with saveRDS.")
     last = [names[-1] for names, _ in found]
     frames = {n[-1] if last.count(n[-1]) == 1 else "$".join(n): frame for n, frame in found}
-    tops = {name: [list(frame.columns)] for name, frame in frames.items()}
-    sheet = choose_sheet(path.name, tops, keys, options.sheet)
-    return replace(Table.from_frame(path.name, frames[sheet]), sheet=sheet)
+    tops = {title: [list(frame.columns)] for title, frame in frames.items()}
+    sheet = choose_sheet(name, tops, keys, sheet)
+    return replace(Table.from_frame(name, frames[sheet]), sheet=sheet)
 
 
 def _tables(content: object, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
