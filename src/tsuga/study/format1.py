@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import MISSING, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -36,9 +36,10 @@ from tsuga.stats.weights import stacking_weights
 from tsuga.study.effects import mortality_findings
 from tsuga.study.saved_draws import read_fit
 
+R = TypeVar("R", bound=Result)
 _TEXT = ("model", "plot", "parameter", "warning")
 # Tables with many lines for each model, and the column that orders those.
-_BY_MODEL = {"predictions": "line", "pit": "pit", "rootogram": "died"}
+_BY_MODEL = {"predictions": "line", "pit": "pit", "rootogram": "died", "parameters": None}
 _BEST_FIRST = {"comparison": "elpd_loo", "cv": "elpd", "evidence": "log_evidence"}
 
 
@@ -61,17 +62,13 @@ def migrate(folder: Path, manifest: Mapping[str, Any]) -> Record:
     results: dict[str, Any] = dict.fromkeys(
         ("groups", "effects", "mortality", "curves", "contrasts"), ()
     )
-    for name in set(manifest["tables"]) & set(KINDS) - {*results, "comparison"}:
+    scores = _unit_scores(folder, fits, survey.rows)
+    if not (comparison := _saved_comparison(folder, fits, scores)):
+        comparison, scores = _compared_afresh(fits, scores, sampler.seed)
+    results |= {"comparison": comparison, "pointwise": tuple(scores.values())}
+    for name in (set(manifest["tables"]) & set(KINDS)) - set(results):
         with _naming(f"{name}.csv"):
             results[name] = _results(name, _table(folder, name, fits))
-    with _naming("pointwise.csv"):
-        scores = {own.model: own for own in results["pointwise"]}
-        first = survey.rows.line[survey.rows.units.first]
-        if not all(np.array_equal(scores[name].line, first) for name in fits):
-            raise ValueError("it has lost or gained lines")
-    results["comparison"] = _saved_comparison(folder, fits, scores)
-    if not results["comparison"]:
-        results |= _compared_afresh(fits, scores, sampler.seed)
     provenance = Provenance(manifest["run_id"], manifest["versions"], manifest["timings"])
     totals = faults.of_totals(results["calibration"][-1], results["pit"][-1], request.level)
     findings = Findings(**results, checks=faults.checks(list(totals)))
@@ -115,9 +112,6 @@ def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFra
     """In its original order, and with the columns that format 1 lacked."""
     table = read_csv(folder / f"{name}.csv", text=_TEXT).fillna({"warning": ""})
     rows = next(iter(fits.values())).rows
-    if name == "pointwise":  # plots come in the order of their labels, not of their lines
-        place = pd.Index(rows.line[rows.units.first]).get_indexer(pd.Index(table["line"]))
-        table = table.iloc[np.argsort(place, kind="stable")]
     if "model" in table and len(table):
         order = [*fits, ENSEMBLE]
         table = table.iloc[np.argsort([order.index(m) for m in table["model"]], kind="stable")]
@@ -139,15 +133,34 @@ def _table(folder: Path, name: str, fits: Mapping[str, Posterior]) -> pd.DataFra
 
 def _results(name: str, table: pd.DataFrame) -> tuple[Result, ...]:
     kind = KINDS[name]
-    columns = [f.name for f in fields(kind) if f.default is MISSING or f.name in table]
-    if name not in (*_BY_MODEL, "pointwise", "parameters"):
-        return tuple(kind(*line) for line in table[columns].itertuples(index=False))
-    results = []
-    for model, lines in table.groupby("model", sort=False):
-        lines = lines.sort_values(_BY_MODEL[name]) if name in _BY_MODEL else lines
-        arrays = {column: np.array(lines[column].tolist()) for column in columns}
-        results.append(kind(**(arrays | {"model": model})))
-    return tuple(results)
+    if name not in _BY_MODEL:
+        return tuple(kind(*line) for line in _columns(kind, table).itertuples(index=False))
+    return tuple(
+        _of_one_model(kind, lines.sort_values(order) if (order := _BY_MODEL[name]) else lines)
+        for _, lines in table.groupby("model", sort=False)
+    )
+
+
+def _columns(kind: type[Result], table: pd.DataFrame) -> pd.DataFrame:
+    return table[[f.name for f in fields(kind) if f.default is MISSING or f.name in table]]
+
+
+def _of_one_model(kind: type[R], lines: pd.DataFrame) -> R:
+    arrays = {str(name): np.array(cells.tolist()) for name, cells in _columns(kind, lines).items()}
+    return kind(**(arrays | {"model": lines["model"].iloc[0]}))
+
+
+def _unit_scores(folder: Path, fits: Mapping[str, Posterior], rows: Rows) -> dict[str, UnitScores]:
+    """In the units' order, which for plots is that of their labels and not of their lines."""
+    first, scores = rows.line[rows.units.first], {}
+    with _naming("pointwise.csv"):
+        by_model = _table(folder, "pointwise", fits).groupby("model")
+        for name in fits:
+            lines = by_model.get_group(name).set_index("line", drop=False)
+            if not np.array_equal(np.sort(lines.index), np.sort(first)):
+                raise ValueError("it has lost or gained lines")
+            scores[name] = _of_one_model(UnitScores, lines.loc[first])
+    return scores
 
 
 def _saved_comparison(
@@ -168,7 +181,7 @@ def _saved_comparison(
 
 def _compared_afresh(
     fits: Mapping[str, Posterior], scores: Mapping[str, UnitScores], seed: int
-) -> dict[str, tuple[Comparison, ...] | tuple[UnitScores, ...]]:
+) -> tuple[tuple[Comparison, ...], dict[str, UnitScores]]:
     """From the draws. Only the scores of refits, whose draws were not saved, are taken on trust."""
     loos = []
     for name, fit in fits.items():
@@ -176,4 +189,4 @@ def _compared_afresh(
         elpd = np.where(saved.method == "psis", loo.scores.elpd_loo, saved.elpd_loo)
         loos.append(replace(loo, scores=replace(saved, elpd_loo=elpd)))
     comparison = compare(loos, [deviance_criteria(fit) for fit in fits.values()], seed)
-    return {"comparison": comparison, "pointwise": tuple(loo.scores for loo in loos)}
+    return comparison, {loo.fit.name: loo.scores for loo in loos}
