@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from arviz_stats.base import array_stats
 from scipy import stats
@@ -123,6 +124,21 @@ def make_rows():
 def runner():
     with running(progress=False) as found:
         yield found
+
+
+@pytest.fixture(scope="session")
+def samplers():
+    """The Stan samplers that a process has running: by default, this one."""
+
+    def of(parent=None):
+        return [
+            process
+            for process in psutil.process_iter(["ppid", "cmdline"])
+            if process.info["ppid"] == (parent or os.getpid())
+            and "method=sample" in (process.info["cmdline"] or [])
+        ]
+
+    return of
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,7 @@ def test_bad_input_exits_2_and_names_the_cause(here, capsys, command, message):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, stop):
+def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, samplers, stop):
     shutil.copytree(saved, "run")
     main(["simulate", "--out", "big.csv", "--rows", "3000", "--plots", "500"])
     command = ["-m", "tsuga", "run", "big.csv", "--plot", "plot", "--out", "run", "--draws", "5000"]
@@ -76,20 +76,14 @@ def test_an_interrupt_leaves_no_sampler_and_the_earlier_run(here, saved, stop):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    samplers = []
-    while not samplers and process.poll() is None:
+    while not (started := samplers(process.pid)):
+        assert process.poll() is None
         time.sleep(0.2)
-        samplers = [
-            child
-            for child in psutil.process_iter(["ppid", "cmdline"])
-            if child.info["ppid"] == process.pid
-            and "method=sample" in (child.info["cmdline"] or [])
-        ]
     process.send_signal(stop)
     errors = process.communicate(timeout=60)[1].decode()
     assert process.returncode == 130
     assert "Traceback" not in errors
-    assert not any(sampler.is_running() for sampler in samplers)
+    assert not any(sampler.is_running() for sampler in started)
     assert len(tsuga.load("run").survey.rows) == 160
 
 

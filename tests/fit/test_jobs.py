@@ -47,14 +47,10 @@ def test_a_failure_drops_the_waiting_work(monkeypatch):
     assert started in ([0], [0, 1])
 
 
-def samplers():
-    found = (process.info for process in psutil.process_iter(["pid", "ppid", "cmdline"]))
-    children = (child for child in found if child["ppid"] == psutil.Process().pid)
-    return [child["pid"] for child in children if "method=sample" in (child["cmdline"] or [])]
-
-
 @pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt])
-def test_a_run_that_fails_stops_its_own_samplers_and_no_others(survey, monkeypatch, fault):
+def test_a_failed_run_stops_its_own_samplers_and_no_others(
+    survey, samplers, monkeypatch, fault
+):
     run_chain, under_way = sampling.run_chain, []
 
     def failing(chain, owner):
