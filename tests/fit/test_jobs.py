@@ -48,9 +48,7 @@ def test_a_failure_drops_the_waiting_work(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", [ValueError, KeyboardInterrupt])
-def test_a_failed_run_stops_its_own_samplers_and_no_others(
-    survey, samplers, monkeypatch, fault
-):
+def test_a_failed_run_stops_its_own_samplers_and_no_others(survey, samplers, monkeypatch, fault):
     run_chain, under_way = sampling.run_chain, []
 
     def failing(chain, owner):

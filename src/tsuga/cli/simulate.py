@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tsuga.cli.shared import require_replaceable, write_table
+from tsuga.reading.options import flag
 
 _OPTIONS = {
     "seed": (int, "default: 1"),
@@ -24,9 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", metavar="FILE", type=Path, required=True, help="the CSV file to write")
     for name, (kind, text) in _OPTIONS.items():
-        add(
-            f"--{name.replace('_', '-')}", metavar="N" if kind is int else "X", type=kind, help=text
-        )
+        add(flag(name), metavar="N" if kind is int else "X", type=kind, help=text)
     add("--intervals", metavar="YEARS", type=float, nargs="+", help="census intervals to mix")
 
 

@@ -49,7 +49,7 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Everything that was learnt from the survey's predictors. `fit_design` makes one."""
+    """Everything that was learnt from the survey's predictors. `fit_parts` makes one."""
 
     formula: Formula
     variables: tuple[Variable, ...]

@@ -33,20 +33,13 @@ _FEWER = "Use fewer terms or levels. A category with many levels can be the --gr
 Terms: TypeAlias = tuple[tuple[str, ...], ...]  # the codes of each term's factors
 
 
-def fit_design(
-    formula: Formula, covariates: pd.DataFrame, place: PlaceKnots = place_knots
-) -> Design:
-    """Learn the encoding of --predictor from rows indexed by line."""
-    return fit_parts(formula, [expand(formula)], covariates, place)[0]
-
-
 def fit_parts(
     formula: Formula,
     parts: Sequence[Terms],
     covariates: pd.DataFrame,
     place: PlaceKnots = place_knots,
 ) -> list[Design]:
-    """A design for each list of terms, all with the variables of `formula`."""
+    """A design for each list of terms, from rows indexed by line. All have the same variables."""
     variables = tuple(_variable(covariates[name]) for name in formula.variables)
     values = as_values(covariates, variables)
     spread, absent = _spread_over_gaps(values), np.isnan(values)

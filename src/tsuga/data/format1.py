@@ -19,7 +19,7 @@ from tsuga.arrays import Floats
 from tsuga.data import formula as syntax
 from tsuga.data.assembly import assemble
 from tsuga.data.design import Column, Design, as_values
-from tsuga.data.encoding import fit_design
+from tsuga.data.encoding import expand, fit_parts
 from tsuga.data.formula import Formula
 from tsuga.data.store import PREFIX, damaged, saved_account, saved_options
 from tsuga.data.structures import Plan
@@ -110,7 +110,7 @@ def _knots(curve: str, x: Floats, settings: Settings) -> Floats:
 def _design(formula: Formula, covariates: pd.DataFrame, columns: tuple[Column, ...]) -> Design:
     fixed = "|".join(filter(None, _FIXED.values()))
     bare = replace(formula, code=tuple(re.sub(fixed, "", code) for code in formula.code))
-    design = fit_design(bare, covariates, _knots)
+    (design,) = fit_parts(bare, [expand(bare)], covariates, _knots)
     # The release left a column whole if its lower-order columns explained all of it.
     sds = design.encode(covariates).std(axis=0, ddof=1) * [column.sd for column in design.columns]
     saved: Any = np.reshape([(column.mean, column.sd) for column in columns], (-1, 2)).T

@@ -189,12 +189,12 @@ def _resolve(table: Table, options: Options) -> tuple[Table, Options, Plan]:
         role: table.require(name, _REMEDIES.get(role, f"Check --{role}."))
         for role, name in options.columns().items()
     }
-    counts = [columns[role] for role in ("died", "survived", "trials") if role in columns]
+    options = replace(options, **columns)  # type: ignore[arg-type]
+    counts = options.counts()
     if len(set(counts)) < len(counts):
         raise InputError(
             f"Column {counts[0]!r} cannot be both of the counts. {_REMEDIES['trials']}"
         )
-    options = replace(options, **columns)  # type: ignore[arg-type]
     plan = make_plan(table, options)
     options = replace(
         options,

@@ -122,14 +122,10 @@ def saved_account(saved: dict[str, Any], dropped: pd.DataFrame) -> Account:
 def _table(survey: Survey) -> pd.DataFrame:
     rows = survey.rows
     records = pd.DataFrame({"line": rows.line, "trials": rows.trials, "died": rows.died})
-    if survey.options.group is not None:
-        records["group"] = pd.Categorical.from_codes(rows.group.codes, pd.Index(survey.groups))
-    if rows.plot is not None:
-        records["plot"] = pd.Categorical.from_codes(rows.plot.codes, pd.Index(survey.plots))
     for name, factor in rows.factors.items():
-        if name not in (GROUP, PLOT):
-            labels = pd.Categorical.from_codes(factor.codes, pd.Index(factor.labels))
-            records[f"factor:{factor.title}"] = labels
+        if factor.columns:
+            column = name if name in (GROUP, PLOT) else f"factor:{factor.title}"
+            records[column] = pd.Categorical.from_codes(factor.codes, pd.Index(factor.labels))
     if rows.years is not None:
         records["years" if rows.annual else "censuses"] = rows.years
     return records.join(survey.covariates.add_prefix(PREFIX))

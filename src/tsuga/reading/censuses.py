@@ -49,19 +49,14 @@ def pair_censuses(table: Table, options: Options) -> Table:
     only_undated = undated & (tree >= 0) & ~np.isin(tree, tree[found.alive])
     died_undated |= only_undated & np.isin(tree, tree[dead]) & ~_repeats(tree, undated)
     lost = found.alive & ~paired & found.due & ~died_undated
-    fates = pd.DataFrame(
-        {
-            "died": np.select([paired, died_undated], [~found.alive[found.end], 1], np.nan),
-            "reason": first_reason(
-                [
-                    (pd.Series(living & (tree < 0)), f"missing {' or '.join(options.id)}"),
-                    (pd.Series(undated | died_undated), f"missing {census}"),
-                    (pd.Series(lost), "lost, with no later record as alive or dead"),
-                ]
-            ),
-            "censuses": found.censuses,
-        }
-    ).set_axis(table.cells.index)
+    faults = [
+        (living & (tree < 0), f"missing {' or '.join(options.id)}"),
+        (undated | died_undated, f"missing {census}"),
+        (lost, "lost, with no later record as alive or dead"),
+    ]
+    died = np.select([paired, died_undated], [~found.alive[found.end], 1], np.nan)
+    reason = first_reason(faults, table.cells.index)
+    fates = pd.DataFrame({"died": died, "reason": reason, "censuses": found.censuses})
     kept = paired | lost | undated | died_undated
     left_out = {
         "dead, so no interval starts there": dead & ~kept,

@@ -47,7 +47,7 @@ def clean(
     fields = read_fields(usable, options, labelled)
     covariates = read_covariates(usable, numeric, options.spellings)
     faults = gaps(usable, fields, covariates, options, may_lack, undecided(usable, options))
-    reason = outcomes["reason"][counted].fillna(first_reason([(~counted[counted], ""), *faults]))
+    reason = outcomes["reason"][counted].fillna(first_reason(faults, usable.cells.index))
     lost = reason.notna()
     outcomes.loc[counted, "reason"] = reason
     dropped = dropped_table(outcomes.dropna(subset="reason").reset_index(names="line"))

@@ -51,7 +51,7 @@ def join(
     nowhere = number * LINES_A_FILE
     home = first.reindex(own, fill_value=nowhere).set_axis(table.cells.index)
     match = Match(
-        other.name + (f", sheet {other.sheet}" if other.sheet else ""),
+        other.title,
         ", ".join(a if a == b else f"{a} = {b}" for a, b in keys),
         tuple(names),
         tuple(n for n in offered if n not in names and n not in chain(*keys)),

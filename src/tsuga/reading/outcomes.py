@@ -1,5 +1,7 @@
 """Each row's trees and deaths, from counts or from a status code."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -32,12 +34,10 @@ def read_outcomes(table: Table, options: Options) -> tuple[pd.DataFrame, tuple[C
         "Correct those rows; --trials counts the trees alive at the start. If a number stands "
         "for a missing count, name it with --na.",
     )
-    reasons = [
-        (trials == 0, "no trees"),
-        *((c.isna(), f"missing {c.name}") for c in given.values()),
-    ]
+    missing = ((counts.isna(), f"missing {counts.name}") for counts in given.values())
+    reason = first_reason([(trials == 0, "no trees"), *missing], trials.index)
     died = part if "died" in given else trials - part
-    return pd.DataFrame({"trials": trials, "died": died, "reason": first_reason(reasons)}), ()
+    return pd.DataFrame({"trials": trials, "died": died, "reason": reason}), ()
 
 
 def _refuse_zero_as_a_code(table: Table, options: Options) -> None:
@@ -67,11 +67,12 @@ def read_count(table: Table, name: str) -> pd.Series:
     return whole
 
 
-def first_reason(faults: list[tuple[pd.Series, str]]) -> pd.Series:
+def first_reason(faults: Sequence[tuple[pd.Series | Bools, str]], index: pd.Index) -> pd.Series:
     """For each row, the reason of the first fault that it has, or None."""
-    chosen = np.select([fault for fault, _ in faults], range(len(faults)), len(faults))
-    reasons = np.array([*(reason for _, reason in faults), None], dtype=object)
-    return pd.Series(reasons[chosen], index=faults[0][0].index, dtype=object)
+    reasons = np.full(len(index), None)
+    for rows, reason in reversed(faults):
+        reasons[np.asarray(rows)] = reason
+    return pd.Series(reasons, index, dtype=object)
 
 
 def check_codes_occur(status: pd.Series, options: Options) -> None:
@@ -129,12 +130,8 @@ def read_status(status: pd.Series, options: Options) -> tuple[Bools, Bools, tupl
 
 def _from_status(status: pd.Series, options: Options) -> tuple[pd.DataFrame, tuple[Code, ...]]:
     alive, dead, codes = read_status(status, options)
-    known = pd.Series(dead | alive, status.index)
-    reason = first_reason(
-        [
-            (~known & status.isna(), f"missing {status.name}"),
-            (~known, f"{status.name} is neither a dead nor a living code"),
-        ]
-    )
+    known, unknown = dead | alive, f"{status.name} is neither a dead nor a living code"
+    faults = ((status.isna() & ~known, f"missing {status.name}"), (~known, unknown))
+    reason = first_reason(faults, status.index)
     died = np.where(known, dead, np.nan)
     return pd.DataFrame({"trials": 1.0, "died": died, "reason": reason}), codes

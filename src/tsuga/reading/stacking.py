@@ -21,7 +21,7 @@ def stack(tables: Sequence[Table]) -> Table:
     files = {number: numbered_file(table, number) for number, table in enumerate(tables, 1)}
     header: list[str] = []
     for table in tables:
-        header += [n for n in table.header if n and not (header and _has(header, n))]
+        header += [n for n in table.header if n and not _has(header, n)]
     columns = [_stacked(files.values(), name) for name in header]
     return replace(
         tables[0],

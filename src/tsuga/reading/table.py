@@ -65,6 +65,10 @@ class Table:
             frame = frame.reset_index(levels)
         return cls.from_cells(name, frame.columns, frame.set_axis(pd.RangeIndex(2, len(frame) + 2)))
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}, sheet {self.sheet}" if self.sheet else self.name
+
     def __len__(self) -> int:
         return len(self.cells)
 
@@ -106,8 +110,7 @@ class Table:
         if (home := self.homes.get(name)) is None:
             return None
         file = self.files[home.iloc[0] // LINES_A_FILE]
-        where = file.name + (f", sheet {file.sheet}" if file.sheet else "")
-        return home.loc[self.cells.index] % LINES_A_FILE == 0, f"no match in {where}"
+        return home.loc[self.cells.index] % LINES_A_FILE == 0, f"no match in {file.title}"
 
     def find(self, name: str | None) -> str | None:
         return None if name is None else find_name(name, self.header)

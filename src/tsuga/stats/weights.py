@@ -5,7 +5,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from tsuga.arrays import Floats, Ints
 from tsuga.errors import InputError
@@ -81,11 +81,7 @@ def mixture_elpd(elpd: ArrayLike, weights: ArrayLike) -> Floats:
             f"The weights have shape {shares.shape}. Pass {table.shape[1:]} or {table.shape}."
         )
     require_probabilities(shares, "weights")
-    with np.errstate(divide="ignore"):
-        terms = table + np.log(shares)
-    peak = terms.max(axis=1)
-    scores: Floats = peak + np.log(np.exp(terms - peak[:, None]).sum(axis=1))
-    return scores
+    return np.asarray(logsumexp(table, axis=1, b=shares))
 
 
 def _densities(table: Floats) -> Floats:
