@@ -63,12 +63,12 @@ def new_factor(
         labels = _labels(records, key, fitted.columns)
     else:  # the leading space keeps these apart from real labels, which are stripped
         labels = pd.Series(" line " + records.index.astype(str), records.index, dtype="category")
-    known = after(fitted.labels, labels, spellings).cat
+    known = known_first(fitted.labels, labels, spellings).cat
     factor = Factor(np.asarray(known.codes, np.int64), fitted.labels, fitted.columns)
     return factor, tuple(known.categories)
 
 
-def after(known: Sequence[str], labels: pd.Series, spellings: str | None) -> pd.Series:
+def known_first(known: Sequence[str], labels: pd.Series, spellings: str | None) -> pd.Series:
     """The labels as categories: the `known` ones first, in any spelling, then the others."""
     labels = in_order(labels)
     if spellings != "keep":

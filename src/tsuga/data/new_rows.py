@@ -9,16 +9,16 @@ import pandas as pd
 from tsuga import limits
 from tsuga.arrays import Bools
 from tsuga.data.design import Design
-from tsuga.data.factors import after, new_factor
+from tsuga.data.factors import known_first, new_factor
 from tsuga.data.rows import GROUP, PLOT, Factor, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
 from tsuga.reading.cleaning import Cleaned, clean, gaps, read_covariates, read_fields
 from tsuga.reading.files import Files, Source, Sources, as_sources
+from tsuga.reading.filters import conditions, failing, select
 from tsuga.reading.options import END_CENSUS, END_YEAR, INTERVAL, Options
 from tsuga.reading.outcomes import read_count
 from tsuga.reading.preparation import prepare
-from tsuga.reading.selection import conditions, failing, select
 from tsuga.reading.species import species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines, naming_files, refuse_cells
@@ -130,7 +130,7 @@ def _encode(
         factors[key], labels[key] = new_factor(records, key, factor, options.spellings)
     for v in design.variables:
         if v.levels:
-            covariates[v.name] = after(v.levels, covariates[v.name], options.spellings)
+            covariates[v.name] = known_first(v.levels, covariates[v.name], options.spellings)
     rows = make_rows(records, covariates, design, factors, fitted.unit, fitted.nested)
     outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
     return NewRows(rows, labels[GROUP], labels.get(PLOT, ()), outside, kept, cleaned.account)

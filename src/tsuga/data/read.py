@@ -13,11 +13,11 @@ from tsuga.errors import InputError
 from tsuga.reading.account import Filter
 from tsuga.reading.cleaning import clean, is_duration, source_column
 from tsuga.reading.files import Files, Source, Sources, as_sources
+from tsuga.reading.filters import refuse_idle_exclusions, select
 from tsuga.reading.labels import in_order, matches, settle_spellings
 from tsuga.reading.options import Options, numpydoc
 from tsuga.reading.outcomes import check_codes_occur, check_one_living_code
 from tsuga.reading.preparation import prepare
-from tsuga.reading.selection import refuse_idle_exclusions, select
 from tsuga.reading.species import resolve_species, sole_species, species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines, naming_files

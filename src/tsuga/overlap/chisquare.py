@@ -15,7 +15,7 @@ from tsuga.arrays import Bools, Floats, Ints
 from tsuga.errors import TsugaError
 
 LEAN = np.pi / 8  # midway between upright and the angle at which a normal term stops decaying
-NODES = (8, 11, 20, 40, 80, 160, 320)  # a unit of the path; two rounds nearly always suffice
+NODES = (8, 11, 20, 40, 80, 160, 320)  # per unit of path; two rounds nearly always suffice
 TOLERANCE = 2e-8
 MAX_REACH = 34  # units; further out, rounding in the exponent exceeds what is left to add
 LOG_NEGLIGIBLE = np.log(1e-10)

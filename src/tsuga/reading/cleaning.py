@@ -10,11 +10,11 @@ from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, Filter, bias_of_dropping, dropped_table
 from tsuga.reading.after_death import refuse_times_to_death, refuse_values_of_the_dead
-from tsuga.reading.options import INTERVAL, UNITS_A_YEAR, Options
+from tsuga.reading.filters import undecided
+from tsuga.reading.options import INTERVAL, UNITS_PER_YEAR, Options
 from tsuga.reading.outcomes import first_reason, read_outcomes
 from tsuga.reading.outliers import refuse_outliers
 from tsuga.reading.repeats import refuse_copies, refuse_long_table
-from tsuga.reading.selection import undecided
 from tsuga.reading.table import Table
 from tsuga.wording import count, listing, refuse_cells
 
@@ -114,7 +114,7 @@ def read_fields(table: Table, options: Options, labelled: Collection[str]) -> pd
         interval = fields["interval"] = table.numbers(options.interval)
         # A difference of dates knows its own length, and is read in days.
         unit = "days" if is_duration(table, options.interval) else options.interval_unit
-        years = fields["years"] = interval / UNITS_A_YEAR[unit]
+        years = fields["years"] = interval / UNITS_PER_YEAR[unit]
         refuse_cells(
             table.cited(interval[(years < 0) | (years > limits.YEARS)]),
             f"The interval {options.interval!r} is negative or above {limits.YEARS} years",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsuga.errors import InputError
-from tsuga.reading.options import UNITS_A_YEAR
+from tsuga.reading.options import UNITS_PER_YEAR
 from tsuga.reading.table import Table
 from tsuga.wording import refuse_cells
 
@@ -37,7 +37,7 @@ class Times(NamedTuple):
 
     def between(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """The years between some of the values."""
-        return np.asarray((end - start) / (UNITS_A_YEAR["days"] if self.kind == "dates" else 1))
+        return np.asarray((end - start) / (UNITS_PER_YEAR["days"] if self.kind == "dates" else 1))
 
     def calendar_years(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(as_dates(values).year if self.kind == "dates" else np.floor(values))

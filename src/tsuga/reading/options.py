@@ -14,7 +14,7 @@ from tsuga.errors import InputError
 from tsuga.reading.conditions import Condition, parse_conditions, split_values
 from tsuga.wording import nearest
 
-UNITS_A_YEAR = {"years": 1.0, "months": 12.0, "days": 365.25}
+UNITS_PER_YEAR = {"years": 1.0, "months": 12.0, "days": 365.25}
 COLUMNS = ("died", "survived", "trials", "status", "group", "plot", "interval")
 # All that a second file of the same survey may need of its own.
 READING = (
@@ -70,7 +70,7 @@ class Options:
     plot: str | None = _option("COL", "Plots with several rows. A preset gives each an intercept.")
     unit: str | None = _option("COL|row", "What is held out (default: the plot, or else the row).")
     interval: str | None = _option("COL", "The time between censuses. It makes the rates annual.")
-    interval_unit: str | None = _option("", "The unit of the intervals.", choices=UNITS_A_YEAR)
+    interval_unit: str | None = _option("", "The unit of the intervals.", choices=UNITS_PER_YEAR)
     dates: tuple[str, ...] = _option(
         "FROM,TO", "Two columns of dates or years, in place of an interval.", "values"
     )

@@ -48,7 +48,7 @@ def _settings(
 def _score(
     truth: LinearModel, first: LinearModel, second: LinearModel, rng: np.random.Generator
 ) -> pd.DataFrame:
-    """The share of choices of `first`, and the nats a new point lost against knowing `truth`."""
+    """The share of choices of `first`, and the nats lost per new point against `truth`."""
     x_new = random_design(POINTS, rng=rng)
     y, y_new = np.hsplit(truth.predictive(np.vstack([DESIGN, x_new])).sample(SIMULATIONS, rng), 2)
     best, one, other = (m.log_predictive(DESIGN, y, x_new, y_new) for m in (truth, first, second))

@@ -12,7 +12,7 @@ from tsuga.overlap.experiments.families import POINTS, Contest
 from tsuga.overlap.experiments.grids import Tables, pair_grid, stacked
 from tsuga.overlap.success import mean_and_se, success_rate
 
-COUNT = 8  # models a family
+COUNT = 8  # models per family
 REPEATS = 20  # draws of frequencies
 
 

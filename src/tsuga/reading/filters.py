@@ -14,8 +14,8 @@ from tsuga.reading.dates import read_times
 from tsuga.reading.labels import MISSING, in_order, matches
 from tsuga.reading.options import Options
 from tsuga.reading.species import species_columns
+from tsuga.reading.summary_rows import find_totals
 from tsuga.reading.table import Table
-from tsuga.reading.totals import find_totals
 from tsuga.wording import listing, nearest, refuse_cells
 
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
