@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -95,14 +93,3 @@ def test_bad_input_exits_2(folder, capsys, arguments, message):
 def test_a_single_option_given_twice_is_refused(capsys, command):
     assert main(command.split()) == 2
     assert "is given twice" in capsys.readouterr().err
-
-
-def test_help_imports_nothing_heavy():
-    code = (
-        "import sys, contextlib; from tsuga.cli.main import main\n"
-        "for argv in (['--help'], ['run', '--help'], ['check', '--help']):\n"
-        "    with contextlib.suppress(SystemExit): main(argv)\n"
-        "assert not {'numpy', 'pandas'} & {*sys.modules}"
-    )
-    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
-    assert "--keep-outliers" in done.stdout

@@ -99,11 +99,21 @@ def test_a_kill_while_drawing_leaves_no_process_and_the_earlier_run(here, saved)
     assert len(tsuga.load("run").survey.rows) == 160
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["predict", "--help"]])
-def test_help_imports_nothing_heavy(arguments):
-    command = [sys.executable, "-X", "importtime", "-m", "tsuga", *arguments]
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        ("", "doctor"),
+        ("run", "--formula"),
+        ("check", "--keep-outliers"),
+        ("predict", "--horizon"),
+        ("simulate", "--plot-sd"),
+        ("overlap", "log-bayes-factors"),
+    ],
+)
+def test_help_imports_nothing_heavy(words, shown):
+    command = [sys.executable, "-X", "importtime", "-m", "tsuga", *words.split(), "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "usage: tsuga" in result.stdout
+    assert shown in result.stdout
     assert "numpy" not in result.stderr
 
 

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pandas as pd
 import pytest
 from scipy import stats
@@ -67,10 +64,3 @@ def test_bad_input_exits_2(tmp_path, capsys):
         main(["overlap", "angels", "--out", str(tmp_path)])
     with pytest.raises(InputError, match="choose from diversity"):
         experiments.run_experiment("angels")
-
-
-def test_help_lists_the_experiments_without_heavy_imports():
-    command = [sys.executable, "-X", "importtime", "-m", "tsuga", "overlap", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "log-bayes-factors" in done.stdout
-    assert "numpy" not in done.stderr

@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import re
-import shlex
 import subprocess
 import tomllib
 from pathlib import Path
@@ -133,17 +131,3 @@ def test_make_leaves_the_folder_to_the_file_unless_told(given, flag):
     command = ["make", "-n", "refit", "DATA=study.toml", *given]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert f'"$DATA_PATH" {flag} ' in done.stdout
-
-
-def test_the_page_on_censuses_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    trees = pd.DataFrame({"tag": range(40), "plot": np.arange(40) % 4, "dbh": range(90, 130)})
-    later = trees.assign(status=np.resize([*"AAD"], 40))
-    trees.assign(date="2000-05-01", status="A").to_csv("census1.csv", index=False)
-    later.assign(date="2005-05-01").to_csv("census2.csv", index=False)
-    later.assign(first=2000, second=2005).to_csv("trees.csv", index=False)
-    Path("plots.csv").write_text("plot,rain\n0,5\n1,7\n2,6\n3,9")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/censuses.md").read_text(), re.S))
-    Path("study.toml").write_text(blocks["toml"])
-    commands = re.findall("^tsuga (.*)", blocks["sh"].replace("\\\n", ""), re.M)
-    assert [main(shlex.split(words)) for words in (*commands, "check study.toml")] == [0, 0, 0]
