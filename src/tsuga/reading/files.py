@@ -15,14 +15,14 @@ from tsuga import limits
 from tsuga.errors import InputError
 from tsuga.reading.delimited import read_delimited
 from tsuga.reading.options import Options
-from tsuga.reading.r_files import parse_r, r_table
+from tsuga.reading.r_files import RFrames, parse_r, r_table
 from tsuga.reading.table import Table, empty_rows, name_key
 from tsuga.reading.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Sources: TypeAlias = Source | Sequence[Source]
 
-_RContents: TypeAlias = dict[tuple[Path, str | None], object]  # by path and encoding
+_Parsed: TypeAlias = dict[tuple[Path, str | None], RFrames]  # R files, by path and encoding
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
 
@@ -32,7 +32,7 @@ class Files:
 
     def __init__(self) -> None:
         self._tables: dict[tuple[object, ...], Table] = {}
-        self._r_contents: _RContents = {}  # an R file is parsed whole, whichever table is wanted
+        self._parsed: _Parsed = {}  # an R file is parsed whole, whichever table is wanted
 
     def read(
         self, source: Source, wanted: Collection[str], options: Options, joined: int | None = None
@@ -48,7 +48,7 @@ class Files:
         key = (os.fspath(source), joined, options.encoding, columns, options.sheet)
         if key not in self._tables:
             keys = {name_key(name) for name in wanted}
-            table = _read_file(Path(source).expanduser(), keys, options, self._r_contents)
+            table = _read_file(Path(source).expanduser(), keys, options, self._parsed)
             self._tables[key] = self._tables[*key[:-1], table.sheet] = _filled_rows(table, options)
         return replace(self._tables[key], decimal=options.decimal, na=options.na)
 
@@ -95,7 +95,7 @@ def _filled_rows(table: Table, options: Options) -> Table:
     return replace(table, decimal=options.decimal, na=options.na)
 
 
-def _read_file(path: Path, keys: set[str], options: Options, r_contents: _RContents) -> Table:
+def _read_file(path: Path, keys: set[str], options: Options, parsed: _Parsed) -> Table:
     if not path.is_file():
         raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     limits.refuse_above(limits.BYTES, path.stat().st_size, "bytes", "Remove unused columns.")
@@ -113,9 +113,9 @@ def _read_file(path: Path, keys: set[str], options: Options, r_contents: _RConte
         if suffix in _WORKBOOKS:
             return read_workbook(path, keys, options)
         if suffix in (".rds", ".rda", ".rdata"):
-            if (key := (path, options.encoding)) not in r_contents:
-                r_contents[key] = parse_r(*key)
-            return r_table(path.name, r_contents[key], keys, options.sheet)
+            if (key := (path, options.encoding)) not in parsed:
+                parsed[key] = parse_r(*key)
+            return r_table(path.name, parsed[key], keys, options.sheet)
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path)
         return read_delimited(path, keys, options)

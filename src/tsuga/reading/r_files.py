@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ from tsuga.errors import InputError
 from tsuga.reading.headers import choose_sheet
 from tsuga.reading.table import Table
 
+RFrames: TypeAlias = pd.DataFrame | dict[str, pd.DataFrame]  # a file's only object, or by name
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 
 
-def parse_r(path: Path, encoding: str | None) -> object:
-    """Everything that the file holds."""
+def parse_r(path: Path, encoding: str | None) -> RFrames:
     import rdata
 
     classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
@@ -27,17 +27,19 @@ def parse_r(path: Path, encoding: str | None) -> object:
     native = (parsed.extra.encoding or "").upper()
     ascii_or_unknown = native in ("", "ASCII", "US-ASCII", "ANSI_X3.4-1968")
     encoding = encoding or ("utf-8" if ascii_or_unknown else native)
-    return rdata.conversion.convert(parsed, classes, default_encoding=encoding)
-
-
-def r_table(name: str, content: object, keys: set[str], sheet: str | None) -> Table:
+    content = rdata.conversion.convert(parsed, classes, default_encoding=encoding)
     if isinstance(content, pd.DataFrame):
-        return Table.from_frame(name, content)
+        return content
     found = list(_tables(content, ()))
     if not found:
-        raise InputError(f"{name} holds no data frame. Save one with saveRDS.")
+        raise InputError(f"{path.name} holds no data frame. Save one with saveRDS.")
     last = [names[-1] for names, _ in found]
-    frames = {n[-1] if last.count(n[-1]) == 1 else "$".join(n): frame for n, frame in found}
+    return {n[-1] if last.count(n[-1]) == 1 else "$".join(n): frame for n, frame in found}
+
+
+def r_table(name: str, frames: RFrames, keys: set[str], sheet: str | None) -> Table:
+    if isinstance(frames, pd.DataFrame):
+        return Table.from_frame(name, frames)
     tops = {title: [list(frame.columns)] for title, frame in frames.items()}
     sheet = choose_sheet(name, tops, keys, sheet)
     return replace(Table.from_frame(name, frames[sheet]), sheet=sheet)
