@@ -41,11 +41,12 @@ def frame(path, sheet=None):
 @pytest.mark.parametrize("name", FILES)
 def test_no_predictor_stops(public_data, name):
     options, predictors = FILES[name]
-    source = frame(public_data / name) if name.endswith("rdata") else public_data / name
+    table = frame(public_data / name)
+    source = table if name.endswith("rdata") else public_data / name
     for predictor in predictors:
         survey = read_survey(source, predictor=predictor, **options)
         account = survey.account
-        assert len(survey.rows) + len(account.dropped) + account.filtered == account.read
+        assert len(survey.rows) + len(account.dropped) + account.filtered == len(table)
 
 
 @pytest.mark.parametrize("predictor", [name for name in CLIMATE if name != "prior_mu"])
