@@ -108,7 +108,9 @@ def test_cross_fitted_weights_never_see_their_own_fold(rng):
 
 def test_mixture_elpd(rng):
     elpd, weights = rng.normal(-900, 1, (10, 3)), rng.dirichlet(np.ones(3), 10)
-    assert_allclose(mixture_elpd(elpd, weights), logsumexp(elpd, b=weights, axis=1))
+    assert_allclose(
+        np.exp(mixture_elpd(elpd, weights) + 900), np.vecdot(weights, np.exp(elpd + 900))
+    )
     assert mixture_elpd([[0, -2000]], [0, 1]) == [-2000]
 
 
