@@ -5,7 +5,7 @@ import pytest
 
 from tsuga import InputError, read_survey
 from tsuga.data.read import split_survey
-from tsuga.reading.files import read_table
+from tsuga.reading.files import Files
 from tsuga.reading.options import Options
 
 SCBI = {"status": "current_year_status", "dead": ["DS", "DC", "DN"], "alive": "*"}
@@ -34,18 +34,19 @@ FILES = {
 
 def frame(path, sheet=None):
     """The file's table, so that a slow file is parsed once."""
-    table = read_table(path, [], Options(sheet=sheet))
+    table = Files().read(path, [], Options(sheet=sheet))
     return table.cells.set_axis(table.header, axis=1)
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_no_predictor_stops(public_data, name):
     options, predictors = FILES[name]
-    source = frame(public_data / name) if name.endswith("rdata") else public_data / name
+    table = frame(public_data / name)
+    source = table if name.endswith("rdata") else public_data / name
     for predictor in predictors:
         survey = read_survey(source, predictor=predictor, **options)
         account = survey.account
-        assert len(survey.rows) + len(account.dropped) + account.filtered == account.read
+        assert len(survey.rows) + len(account.dropped) + account.filtered == len(table)
 
 
 @pytest.mark.parametrize("predictor", [name for name in CLIMATE if name != "prior_mu"])

@@ -13,11 +13,11 @@ from tsuga.errors import InputError
 from tsuga.reading.account import Filter
 from tsuga.reading.cleaning import clean, is_duration, source_column
 from tsuga.reading.files import Files, Source, Sources, as_sources
+from tsuga.reading.filters import refuse_idle_exclusions, select
 from tsuga.reading.labels import in_order, matches, settle_spellings
 from tsuga.reading.options import Options, numpydoc
 from tsuga.reading.outcomes import check_codes_occur, check_one_living_code
 from tsuga.reading.preparation import prepare
-from tsuga.reading.selection import refuse_idle_exclusions, select
 from tsuga.reading.species import resolve_species, sole_species, species_columns, with_genus
 from tsuga.reading.table import Table
 from tsuga.wording import lines, naming_files
@@ -189,12 +189,12 @@ def _resolve(table: Table, options: Options) -> tuple[Table, Options, Plan]:
         role: table.require(name, _REMEDIES.get(role, f"Check --{role}."))
         for role, name in options.columns().items()
     }
-    counts = [columns[role] for role in ("died", "survived", "trials") if role in columns]
+    options = replace(options, **columns)  # type: ignore[arg-type]
+    counts = options.counts()
     if len(set(counts)) < len(counts):
         raise InputError(
             f"Column {counts[0]!r} cannot be both of the counts. {_REMEDIES['trials']}"
         )
-    options = replace(options, **columns)  # type: ignore[arg-type]
     plan = make_plan(table, options)
     options = replace(
         options,
