@@ -256,13 +256,14 @@ def test_every_option_is_documented(command):
     parser = argparse.ArgumentParser(add_help=False)
     import_module(f"tsuga.cli.{command}").add_arguments(parser)
     options = re.findall(r"--[\w-]+", parser.format_usage())
-    assert [text for text in (f"tsuga {command}", *options) if text not in manual] == []
+    wanted = (f"tsuga {command}", *options)
+    assert [text for text in wanted if not re.search(rf"{text}(?![\w-])", manual)] == []
 
 
 def test_every_public_name_is_documented():
     reference = (ROOT / "docs" / "reference.md").read_text()
     names = [*tsuga.__all__, *(name for name in dir(tsuga.Study) if not name.startswith("_"))]
-    assert [name for name in names if f"`{name}" not in reference] == []
+    assert [name for name in names if not re.search(rf"`{name}\b", reference)] == []
     assert all(getattr(tsuga, name) for name in tsuga.__all__)
 
 

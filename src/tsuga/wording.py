@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A row's key is its line, plus this times its file's number if there are several files.
-LINES_A_FILE = 10_000_000
+LINES_PER_FILE = 10_000_000
 
 
 def count(number: float, noun: str) -> str:
@@ -52,8 +52,8 @@ def identifier(text: str, taken: Container[str]) -> str:
 def lines(keys: Collection[int], files: Sequence[str] = ()) -> str:
     """The first few rows by their lines. Without the names of `files`, those go by number."""
     parts = []
-    for number, own in groupby(islice(keys, 6), lambda key: key // LINES_A_FILE):
-        shown = [key % LINES_A_FILE for key in own]
+    for number, own in groupby(islice(keys, 6), lambda key: key // LINES_PER_FILE):
+        shown = [key % LINES_PER_FILE for key in own]
         where = f" of file #{number}" if number else ""
         parts.append(f"line{'' if len(shown) == 1 else 's'} {listing(shown)}{where}")
     more = f" and {len(keys) - 6:,} more" if len(keys) > 6 else ""

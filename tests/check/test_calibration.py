@@ -55,7 +55,7 @@ def test_outcomes_of_0_and_1_are_not_judged_by_intervals(file, options):
     study = tsuga.run(tsuga.read_survey(CASES / file, **TREES, **options), progress=False)
     assert study.calibration[["coverage", "coverage_p", "dispersion_p"]].isna().all().all()
     assert "intervals contain" not in str(study.verdict)
-    assert study.verdict.calibrated or "allow" in options
+    assert not study.checks.query("against == ''")["failed"].any()
 
 
 def test_an_interval_that_flips_when_a_row_is_left_out_raises_no_alarm():

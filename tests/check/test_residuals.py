@@ -10,7 +10,7 @@ import tsuga
 from tsuga.check import faults
 from tsuga.check.residuals import Residuals, axes, counts_trees, patterns
 from tsuga.check.tallies import ranks
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 
 
 def design(rows, trees, **options):

@@ -80,7 +80,7 @@ def test_each_scheme_gives_the_score_that_integration_does(scheme, model):
     by_group = np.bool_(model == "unpooled")
     exact, variance = np.sum([by_integration(table, *part, by_group) for part in parts], axis=0)
     ours = study.cross_validate(scheme, folds=5, progress=False)["elpd"].item()
-    assert abs(ours - exact) < 4.5 * np.sqrt(variance / 2000) < 1  # a refit's least ESS is 1,000
+    assert abs(ours - exact) < 4.5 * np.sqrt(variance / 1300) < 1  # a refit: a third of 4,000 draws
 
 
 def test_each_scheme_has_its_own_weights_and_leaves_out_what_cannot_predict(study):
@@ -107,7 +107,7 @@ def test_leaving_a_group_out_is_fitting_without_it(survey, mcse):
         density = np.exp(np.concatenate(list(rest.fits[MODELS[2]].logliks(rows, 0))))
         variance += mcse((density / density.mean(axis=1, keepdims=True)).sum(axis=0)) ** 2
     ours = tsuga.run(survey, **options).cross_validate("group", progress=False)["elpd"].item()
-    assert abs(ours - total) < 4.5 * np.sqrt(3 * variance) < 2  # a refit has half the chains
+    assert abs(ours - total) < 4.5 * np.sqrt(5 * variance) < 2  # a refit has one chain of four
 
 
 def test_a_holdout_file_is_scored_by_the_posterior(study, logits, scipy_loglik):

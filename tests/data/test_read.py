@@ -199,7 +199,7 @@ def test_limits(plots):
     with pytest.raises(InputError, match="Too many groups"):
         read_survey(many, predictor="none")
     with pytest.raises(InputError, match="100,000 trees per row"):
-        read_survey(plots.assign(n=limits.TREES_A_ROW + 1))
+        read_survey(plots.assign(n=limits.TREES_PER_ROW + 1))
 
 
 def test_split_keeps_the_others_when_one_fails(plots):

@@ -86,7 +86,7 @@ def test_a_run_changes_no_setting_of_the_process(survey, monkeypatch, tmp_path):
 
 def test_the_display_names_each_stage_with_retries_and_refits(first_attempts_diverge, capsys):
     table = tsuga.simulate(rows=30, groups=1, rho=0)
-    table.loc[0, ["n", "died"]] = 500, 450  # an outlier that needs a refit
+    table.loc[0, ["n", "died"]] = 40, 38  # an outlier that needs a refit
     tsuga.run(tsuga.read_survey(table), models="pooled", draws=300)
     shown = capsys.readouterr()
     stages = [

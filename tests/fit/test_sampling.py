@@ -68,7 +68,9 @@ def test_thinning_hides_no_fault_of_the_sampler(
     assert fit.convergence.ebfmi_min == pytest.approx(min(theirs), rel=1e-3)
 
 
-def test_every_output_of_a_fit_that_still_fails_says_so(survey, monkeypatch, first_attempts_diverge):
+def test_every_output_of_a_fit_that_still_fails_says_so(
+    survey, monkeypatch, first_attempts_diverge
+):
     monkeypatch.setattr(sampling, "TUNINGS", sampling.TUNINGS[:1])
     study = tsuga.run(survey, repair=False, **QUICK)
     new = study.predict(pd.DataFrame({"year": [1998], "tot_annual_pp": [1000]}))

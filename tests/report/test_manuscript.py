@@ -7,7 +7,7 @@ import pandas as pd
 
 import tsuga
 from tsuga.data.contrasts import contrasts
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 
 
 def test_every_survey_wide_parameter_is_named_in_words(spatial):

@@ -13,7 +13,7 @@ from matplotlib.image import imread
 import tsuga
 from tsuga.check.extension import Addition
 from tsuga.cli.main import main
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 from tsuga.report.drawings import write_report
 from tsuga.report.page import notebook_summary, report_page
 

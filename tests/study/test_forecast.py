@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import tsuga
 from tsuga.model.draws import thin
-from tsuga.study import analyses
+from tsuga.study import follow_ups
 
 SOME = ["pooled_bb", "unpooled_bb", "hierarchical_bb"]
 
@@ -49,7 +49,7 @@ def test_an_unseen_year_is_weighted_by_leave_one_group_out(study, monkeypatch):
     study.predict(new, models=SOME[0], progress=False)
     assert set(study.cv["model"]) == set(weights.index)
 
-    monkeypatch.delattr(analyses, "cross_validate")
+    monkeypatch.delattr(follow_ups, "cross_validate")
     pd.testing.assert_frame_equal(study.predict(new, models=SOME), table)
     draws = study.predict_draws(new, models=SOME)
     assert abs(draws[2].mean() - unseen.loc["ensemble", "mean"]) < 4.5 * draws[2].sem()

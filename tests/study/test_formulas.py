@@ -14,8 +14,8 @@ from tsuga.check.recovery import resize
 from tsuga.cli.main import main
 from tsuga.compare.evidence import marginal_likelihood, why_not
 from tsuga.data.contrasts import contrasts
-from tsuga.labels import Labels
-from tsuga.study import analysis
+from tsuga.data.titles import Labels
+from tsuga.study import stages
 
 FORMULAS = {
     "line": "rain + (1 | year)",
@@ -44,13 +44,13 @@ def run(table):
 @pytest.fixture
 def fitted_models(monkeypatch):
     """The names of the models that a run goes on to sample."""
-    names, fit_all = [], analysis.fit_all
+    names, fit_all = [], stages.fit_all
 
     def recording(runner, stage, problems):
         names.extend(problem.model.name for problem in problems)
         return fit_all(runner, stage, problems)
 
-    monkeypatch.setattr(analysis, "fit_all", recording)
+    monkeypatch.setattr(stages, "fit_all", recording)
     return names
 
 

@@ -9,7 +9,7 @@ from tsuga.arrays import Floats
 from tsuga.check.calibration import DISPERSED, Calibration, Ecdf
 from tsuga.check.residuals import Axis, Residuals, axes, by_bin, patterns
 from tsuga.data.survey import Survey
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 from tsuga.results import Result
 from tsuga.wording import apart, percent
 

@@ -40,19 +40,19 @@ class Axis:
     labels: tuple[str, ...] = ()  # of the levels, which are the bins
 
 
-def axes(survey: Survey, bins: int = _BINS) -> Iterator[Axis]:
+def axes(survey: Survey) -> Iterator[Axis]:
     rows = survey.rows
     for name, column in survey.covariates.items():
         if column.dtype == "category":
             codes = np.asarray(column.cat.codes, np.int64)
             yield Axis(str(name), "predictor", codes, labels=tuple(column.cat.categories))
         else:
-            yield Axis(str(name), "predictor", _binned(column, bins), column.to_numpy(float))
+            yield Axis(str(name), "predictor", _binned(column), column.to_numpy(float))
     for name, factor in rows.factors.items():
         if factor.size > 1 and name not in rows.unit_factors:
             yield Axis(rows.title(name), "factor", factor.codes, labels=factor.labels)
     if np.ptp(rows.trials) and not counts_trees(survey):
-        yield Axis(TREES, "trees", _binned(pd.Series(rows.trials), bins), rows.trials.astype(float))
+        yield Axis(TREES, "trees", _binned(pd.Series(rows.trials)), rows.trials.astype(float))
 
 
 def counts_trees(survey: Survey) -> list[int]:
@@ -111,8 +111,8 @@ def by_bin(axis: Axis, rows: Rows, residuals: Residuals) -> pd.DataFrame:
     return bins[counts].sum().join(ends).assign(error=np.sqrt(squares))
 
 
-def _binned(values: pd.Series, bins: int) -> Ints:
+def _binned(values: pd.Series) -> Ints:
     """About equally many rows in each. Equal values share a bin."""
-    if values.nunique() <= bins:
+    if values.nunique() <= _BINS:
         return np.asarray(values.rank(method="dense").fillna(0) - 1, np.int64)
-    return np.asarray(np.ceil(values.rank(pct=True).fillna(0) * bins) - 1, np.int64)
+    return np.asarray(np.ceil(values.rank(pct=True).fillna(0) * _BINS) - 1, np.int64)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from tsuga.arrays import Floats
 from tsuga.fit.diagnostics import arviz
@@ -51,8 +52,7 @@ def _distances(draws: Floats, log_density: Floats, chains: int) -> Floats:
                 log_weight = array_stats.power_scale_lw(by_chain, power, axis=(-2, -1))
         except ValueError:  # a stuck chain leaves no tail to smooth, and the fit is marked already
             return np.full(len(draws), np.nan)
-        weight = np.exp(log_weight - log_weight.max())
-        weights.append(weight / weight.sum())
+        weights.append(softmax(log_weight))
     return np.array(
         [array_stats.power_scale_sense(d.reshape(chains, -1), *weights, *_POWERS) for d in draws]
     )

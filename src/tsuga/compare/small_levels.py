@@ -8,6 +8,7 @@ likelihood with the row and without it. The other parameters hardly move, so PSI
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from tsuga.arrays import Floats, Ints
 from tsuga.compare.loo import KEPT_DRAWS, Loo, Refit
@@ -60,8 +61,7 @@ def integrate(fit: Fit, factor: str, index: Ints, seed: int) -> Refit | None:
         if len(others := rows.take(rest[k])):
             eta = fit.model.predictor(kept.draws, others, seed)
             line += fit.model.log_kernel(eta, others, kept.draws).sum(axis=0)
-    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights = softmax(logs, axis=1)
     own = replace(rows.take(index[sound]), unit=None)
     return Refit(kept, own, index[sound], scores.elpd_loo[sound], scores.mcse[sound], True, weights)
 

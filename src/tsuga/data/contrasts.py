@@ -1,15 +1,16 @@
 """Which changes in its predictors a survey's effects are reported for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from tsuga.arrays import Floats
 from tsuga.data.design import Variable
 from tsuga.data.survey import Survey
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 
 _MOST_LEVELS = 6  # of a category, at each of which an interacting predictor's effect is given
 
@@ -33,13 +34,33 @@ def contrasts(survey: Survey, labels: Labels) -> list[Contrast]:
     ]
 
 
+def round_step(values: pd.Series) -> float:
+    """The power of ten in which a straight line's effect is given."""
+    return float(10 ** np.floor(np.log10(values.std())))
+
+
+def quantile_points(values: pd.Series, shares: Sequence[float]) -> Floats:
+    """The distinct values at these shares of the rows, or the range if they are all the same."""
+    points = np.unique(values.quantile(shares, interpolation="nearest"))
+    return points if len(points) > 1 else np.array([values.min(), values.max()])
+
+
+def round_points(survey: Survey, name: str, points: Floats) -> list[float]:
+    """To two digits of the least gap, unless a term is undefined there, as 1/x is at 0."""
+    variable, digits = survey.design.variable(name), 1 - np.floor(np.log10(np.diff(points).min()))
+    rounded = points.round(int(digits)).clip(variable.low, variable.high)
+    return list(
+        map(float, rounded if np.isfinite(survey.design.at(name, rounded)).all() else points)
+    )
+
+
 def _changes(survey: Survey, variable: Variable, labels: Labels) -> Iterator[tuple[str, Floats]]:
     design, columns, name = survey.design, survey.terms, variable.name
     unit_steps = np.diag([1 / column.sd for column in columns])
     used = np.flatnonzero(design.uses[:, survey.variables.index(name)])
     own = [k for k in used if columns[k].kind != "missing"]
     if [columns[k].name for k in own] == [name] and survey.covariates[name].nunique() > 2:
-        step = 10.0 ** np.floor(np.log10(columns[own[0]].sd))
+        step = round_step(survey.covariates[name])
         yield (
             f"Each {labels.amount(name, step)} more {labels.name(name)}",
             step * unit_steps[own[0]],
@@ -91,12 +112,9 @@ def _steps(
     # Between the quartiles of a U there is no change, so a smooth is taken in two halves.
     is_smooth = any(survey.terms[k].kind == "smooth" for k in np.flatnonzero(uses))
     shares = [0.1, 0.5, 0.9] if is_smooth else [0.25, 0.75]
-    points = np.unique(survey.covariates[name].quantile(shares, interpolation="nearest"))
-    for ends in pairwise(points if len(points) > 1 else [variable.low, variable.high]):
-        rounded = np.round(ends, 1 - int(np.floor(np.log10(ends[1] - ends[0]))))
-        for low, high in (rounded.clip(variable.low, variable.high), ends):
-            x = survey.design.at(name, [low, high], held)
-            if np.isfinite(x).all():  # rounding can land where a term is undefined, as 1/x is at 0
-                span = f"{labels.amount(name, low)} to {labels.amount(name, high)}"
-                yield f"Raising {words} from {span}", x[1] - x[0]
-                break
+    points = round_points(survey, name, quantile_points(survey.covariates[name], shares))
+    for low, high in pairwise(points):
+        x = survey.design.at(name, [low, high], held)
+        if np.isfinite(x).all():
+            span = f"{labels.amount(name, low)} to {labels.amount(name, high)}"
+            yield f"Raising {words} from {span}", x[1] - x[0]

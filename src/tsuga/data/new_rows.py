@@ -156,9 +156,9 @@ def _check_request(options: Options, horizon: float | None, trials: int) -> None
         )
     if horizon is not None and not 0 < horizon <= limits.YEARS:
         raise InputError(f"The horizon must be above 0 and at most {limits.YEARS} years.")
-    if not 1 <= trials <= limits.TREES_A_ROW or trials % 1:
+    if not 1 <= trials <= limits.TREES_PER_ROW or trials % 1:
         raise InputError(
-            f"The trees per row must be a whole number from 1 to {limits.TREES_A_ROW:,}."
+            f"The trees per row must be a whole number from 1 to {limits.TREES_PER_ROW:,}."
         )
 
 

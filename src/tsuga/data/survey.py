@@ -22,7 +22,7 @@ from tsuga.reading.account import Account
 from tsuga.reading.files import Files, Source, Sources, as_sources
 from tsuga.reading.labels import timeline
 from tsuga.reading.options import Options
-from tsuga.wording import LINES_A_FILE, count, listing
+from tsuga.wording import LINES_PER_FILE, count, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +177,9 @@ class Survey:
         >>> survey.locate(pd.DataFrame({"line": survey.rows.line})).columns.tolist()
         ['line']
         """
-        if "line" not in table or self.rows.line[0] < LINES_A_FILE:
+        if "line" not in table or self.rows.line[0] < LINES_PER_FILE:
             return table
-        number, line = np.divmod(table["line"].to_numpy(np.int64), LINES_A_FILE)
+        number, line = np.divmod(table["line"].to_numpy(np.int64), LINES_PER_FILE)
         located = table.assign(line=line)
         located.insert(list(table).index("line"), "file", np.array(self.account.files)[number - 1])
         return located

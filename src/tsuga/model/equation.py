@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tsuga.data.rows import Rows
-from tsuga.model.formula_terms import Correlated, Smooth
+from tsuga.model.formula_terms import Smooth
 from tsuga.model.model import Model
 from tsuga.model.parameters import indexed
 from tsuga.model.terms import Term
@@ -12,7 +12,7 @@ from tsuga.wording import listing
 
 def equation(model: Model, rows: Rows) -> str:
     """Under the names that parameters.csv uses."""
-    terms = [m for t in model.terms for m in (t.members if isinstance(t, Correlated) else (t,))]
+    terms = model.single_terms
     rate = "p" if rows.years is None else "m"
     lines = [*model.family.equation]
     if rows.years is not None:

@@ -42,6 +42,11 @@ class Model:
         return (*(p for term in self.terms for p in term.parameters), *self.family.parameters)
 
     @property
+    def single_terms(self) -> list[Term]:
+        """With each set of correlated terms taken apart."""
+        return [each for term in self.terms for each in vars(term).get("members", (term,))]
+
+    @property
     def factors(self) -> list[str]:
         return list(dict.fromkeys(term.factor for term in self.terms if term.factor))
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, Ints
+from tsuga.data.contrasts import quantile_points, round_points, round_step
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
+from tsuga.data.titles import Labels
 from tsuga.fit.posterior import Fit
-from tsuga.labels import Labels
-from tsuga.model.formula_terms import Correlated
 from tsuga.model.terms import Varying
 from tsuga.predict.averages import as_rates, ends, with_ensemble
 from tsuga.predict.curves import at_value
@@ -80,21 +80,11 @@ def steps(survey: Survey, name: str, turn: tuple[float, float, float] | None) ->
     if values.nunique() == 2:
         return [Step(name, variable.low, variable.high)]
     if turn is not None:
-        points = _rounded(np.array(turn), variable.low, variable.high)
+        points = round_points(survey, name, np.array(turn))
         return [Step(name, *pair, points[1]) for pair in pairwise(points)]
     if all(t.code == f"v{at}" for t in design.transforms if at in t.variables):
-        return [Step(name, None, float(10 ** np.floor(np.log10(values.std()))))]
-    quartiles = values.quantile([0.25, 0.75], interpolation="nearest").to_numpy()
-    if quartiles[0] == quartiles[1]:
-        quartiles = np.array([variable.low, variable.high])
-    rounded = _rounded(quartiles, variable.low, variable.high)
-    defined = np.isfinite(design.at(name, rounded)).all()  # 1/x is not, at 0
-    return [Step(name, *(rounded if defined else quartiles.tolist()))]
-
-
-def _rounded(points: Floats, low: float, high: float) -> list[float]:
-    digits = 1 - int(np.floor(np.log10(np.diff(points).min())))
-    return list(map(float, points.round(digits).clip(low, high)))
+        return [Step(name, None, round_step(values))]
+    return [Step(name, *round_points(survey, name, quantile_points(values, [0.25, 0.75])))]
 
 
 def changes(
@@ -146,11 +136,10 @@ def _slope_factors(survey: Survey, fit: Fit, variable: str) -> list[str]:
     """Where the slope's sd is surely above _MATERIAL, and above a quarter of the slope itself."""
     uses, found = survey.design.uses[:, survey.variables.index(variable)], []
     typical = np.abs(fit.model.typical_slopes(fit.draws, len(uses)).mean(axis=1))
-    for whole in fit.model.terms:
-        for term in whole.members if isinstance(whole, Correlated) else (whole,):
-            if isinstance(term, Varying) and term.columns:
-                columns = list(term.columns)
-                least = np.quantile(fit.draws[term.parameters[0].name], 0.05, axis=-1)
-                if np.any(uses[columns] & (least > np.maximum(_MATERIAL, typical[columns] / 4))):
-                    found.append(term.factor)
+    for term in fit.model.single_terms:
+        if isinstance(term, Varying) and term.columns:
+            columns = list(term.columns)
+            least = np.quantile(fit.draws[term.parameters[0].name], 0.05, axis=-1)
+            if np.any(uses[columns] & (least > np.maximum(_MATERIAL, typical[columns] / 4))):
+                found.append(term.factor)
     return list(dict.fromkeys(found))

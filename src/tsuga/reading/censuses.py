@@ -14,7 +14,7 @@ from tsuga.reading.keys import key_labels, number_keys
 from tsuga.reading.options import END_CENSUS, END_YEAR, INTERVAL, Options
 from tsuga.reading.outcomes import first_reason, read_status
 from tsuga.reading.table import Table
-from tsuga.wording import LINES_A_FILE, count, lines, listing, refuse_cells
+from tsuga.wording import LINES_PER_FILE, count, lines, listing, refuse_cells
 
 _RARE = 0.05  # a share of records that can be slips, and is too small to be the design
 
@@ -120,7 +120,7 @@ def _refuse_duplicates(
     twice, way_on = gap == 0, ""
     by_day = times.kind == "dates" or (gap % 1 > 0).any()
     if len(gap) and by_day and not twice.any() and "repeats" not in options.allow:
-        one_file = line[first] // LINES_A_FILE == line[second] // LINES_A_FILE
+        one_file = line[first] // LINES_PER_FILE == line[second] // LINES_PER_FILE
         for suspect in (gap < np.median(gap) / 10, one_file):
             twice |= suspect & (suspect.sum() <= max(_RARE * len(gap), len(gap) > 2))
         way_on = " If they are separate visits, give `--allow repeats`."

@@ -12,7 +12,7 @@ from tsuga.reading.account import Match
 from tsuga.reading.keys import key_labels, number_keys
 from tsuga.reading.stacking import numbered_file
 from tsuga.reading.table import Table
-from tsuga.wording import LINES_A_FILE, lines, listing
+from tsuga.wording import LINES_PER_FILE, lines, listing
 
 
 def join(
@@ -48,7 +48,7 @@ def join(
         _refuse_disagreement(partners, name, theirs, [b for _, b in keys])
     first = pd.Series(partners.cells.index, theirs).groupby(level=0).first()
     # A row with no match gets line 0 of the other file, which is empty in every column.
-    nowhere = number * LINES_A_FILE
+    nowhere = number * LINES_PER_FILE
     home = first.reindex(own, fill_value=nowhere).set_axis(table.cells.index)
     match = Match(
         other.title,

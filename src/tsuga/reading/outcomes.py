@@ -60,8 +60,8 @@ def read_count(table: Table, name: str) -> pd.Series:
         "missing count, name it with --na.",
     )
     refuse_cells(
-        counts[counts > limits.TREES_A_ROW],
-        f"Column {name!r} is above the limit of {limits.TREES_A_ROW:,} trees per row",
+        counts[counts > limits.TREES_PER_ROW],
+        f"Column {name!r} is above the limit of {limits.TREES_PER_ROW:,} trees per row",
         "Check that it counts trees, or split those rows.",
     )
     return whole

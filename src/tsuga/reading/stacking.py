@@ -7,12 +7,12 @@ import pandas as pd
 
 from tsuga.errors import InputError
 from tsuga.reading.table import Table, find_name
-from tsuga.wording import LINES_A_FILE, listing
+from tsuga.wording import LINES_PER_FILE, listing
 
 
 def numbered_file(table: Table, number: int) -> Table:
     """The table with its file's number in every line key."""
-    return replace(table, cells=table.cells.set_axis(table.cells.index + number * LINES_A_FILE))
+    return replace(table, cells=table.cells.set_axis(table.cells.index + number * LINES_PER_FILE))
 
 
 def stack(tables: Sequence[Table]) -> Table:
@@ -36,7 +36,7 @@ def stack(tables: Sequence[Table]) -> Table:
 def refuse_absent_columns(table: Table, names: Collection[str]) -> None:
     """A file that lacks a column would otherwise lose all its rows."""
     for name in set(filter(None, map(table.find, names))) - set(table.homes):
-        for number in pd.unique(table.cells.index // LINES_A_FILE):
+        for number in pd.unique(table.cells.index // LINES_PER_FILE):
             if number:
                 table.files[number].require(name, "The other files have it.")
 

@@ -14,7 +14,7 @@ from tsuga.errors import InputError
 from tsuga.reading.account import Past
 from tsuga.reading.labels import fold, label, read_labels, settle_spellings
 from tsuga.reading.numbers import marks_shown, parse_numbers
-from tsuga.wording import LINES_A_FILE, listing, nearest, refuse_cells
+from tsuga.wording import LINES_PER_FILE, listing, nearest, refuse_cells
 
 TOP = 200  # rows searched for the header, and for the decimal mark
 
@@ -100,7 +100,7 @@ class Table:
             return
         cells = pd.concat([self[name] for name in names], axis=1)
         cells.index = self.cited(self[names[0]]).index
-        numbers = pd.Series(cells.index // LINES_A_FILE)
+        numbers = pd.Series(cells.index // LINES_PER_FILE)
         for number, at in numbers.groupby(numbers).indices.items():
             file = self.files[int(str(number))]
             yield replace(file, header=tuple(names), cells=cells.iloc[at]), np.asarray(at)
@@ -109,8 +109,8 @@ class Table:
         """The rows for which a join found no value of the column, and that reason."""
         if (home := self.homes.get(name)) is None:
             return None
-        file = self.files[home.iloc[0] // LINES_A_FILE]
-        return home.loc[self.cells.index] % LINES_A_FILE == 0, f"no match in {file.title}"
+        file = self.files[home.iloc[0] // LINES_PER_FILE]
+        return home.loc[self.cells.index] % LINES_PER_FILE == 0, f"no match in {file.title}"
 
     def find(self, name: str | None) -> str | None:
         return None if name is None else find_name(name, self.header)

@@ -1,8 +1,10 @@
 """Everything that a run found, as typed results."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import get_args
 
+import numpy as np
 import pandas as pd
 
 from tsuga.check.calibration import Calibration, Ecdf, Rootogram
@@ -15,13 +17,13 @@ from tsuga.compare.comparison import Comparison
 from tsuga.compare.cross_validation import CrossValidation
 from tsuga.compare.evidence import Evidence
 from tsuga.compare.loo import UnitScores
-from tsuga.compare.terms import TermGain
+from tsuga.compare.term_gains import TermGain
 from tsuga.predict.changes import Change
 from tsuga.predict.curves import Curve
-from tsuga.predict.effects import Effect
 from tsuga.predict.ensemble import Prediction
 from tsuga.predict.estimates import Estimates
 from tsuga.predict.rates import GroupRates, Mortality
+from tsuga.predict.ratios import Effect
 from tsuga.results import ENSEMBLE, Result, table
 
 
@@ -54,6 +56,15 @@ class Findings:
     def names(self) -> list[str]:
         """Of the tables that this run has."""
         return [f.name for f in fields(self) if f.default != () or getattr(self, f.name)]
+
+    @property
+    def checks_made(self) -> list[Check]:
+        return [check for check in self.checks if not np.isnan(check.p)]
+
+    def best_of(self, models: Iterable[str]) -> str | None:
+        """Of the named models, the one with the highest elpd. The ensemble has no rank."""
+        among = set(models)
+        return next((line.model for line in self.comparison if line.model in among), None)
 
     def table(self, name: str) -> pd.DataFrame:
         frame = table(KINDS[name], getattr(self, name))

@@ -14,7 +14,7 @@ from tsuga.compare.loo import Loo
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.posterior import Fit, Posterior
-from tsuga.model.choice import split_names
+from tsuga.model.choice import Names, split_names
 from tsuga.record.findings import Findings
 from tsuga.record.request import Request
 from tsuga.version import __version__
@@ -51,6 +51,12 @@ class Record:
         return [fit for fit in self.fits.values() if isinstance(fit, Fit)]
 
     @property
+    def ranked(self) -> list[Fit]:
+        """The same, the best first."""
+        fits = (self.fits[line.model] for line in self.findings.comparison)
+        return [fit for fit in fits if isinstance(fit, Fit)]
+
+    @property
     def variables(self) -> list[str]:
         """The predictors that some built-in model uses."""
         columns = [k for fit in self.built_in for k in fit.model.columns]
@@ -60,18 +66,22 @@ class Record:
     def best_of_each_structure(self) -> list[Fit]:
         """Each structure in the family that predicts best, the best first."""
         found: dict[str, Fit] = {}
-        for line in self.findings.comparison:
-            if isinstance(fit := self.fits[line.model], Fit):
-                found.setdefault(fit.model.structure, fit)
+        for fit in self.ranked:
+            found.setdefault(fit.model.structure, fit)
         return list(found.values())
 
-    def chosen(self, models: str | Sequence[str] | None, action: str) -> list[Fit]:
-        """The named fits, or all. A user's own program is refused by name."""
+    def named(self, models: Names) -> list[str]:
+        """The names given, each of which must be a model of this run, or else all of them."""
         names = list(self.fits) if models is None else split_names(models)
         if missing := [name for name in names if name not in self.fits]:
             raise InputError(
                 f"This run has no model {missing[0]!r}. It has {', '.join(self.fits)}."
             )
+        return names
+
+    def chosen(self, models: Names, action: str) -> list[Fit]:
+        """The named fits, or all. A user's own program is refused by name."""
+        names = self.named(models)
         if own := [name for name in names if not isinstance(self.fits[name], Fit)]:
             raise InputError(
                 f"Cannot {action} with {', '.join(own)}: tsuga knows your own Stan program only by "

@@ -13,9 +13,9 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from tsuga.cmdstan.program import read_program
 from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
+from tsuga.data.titles import Labels
 from tsuga.errors import InputError
 from tsuga.fit.problem import OwnProgram, Sampler
-from tsuga.labels import Labels
 from tsuga.model.choice import Names, choose_models, require_distinct, split_names
 from tsuga.model.links import Link, Logit, choose_link
 from tsuga.model.model import Model

@@ -1,1 +1,1 @@
-"""Tables in; words, figures and the HTML page out."""
+"""A run's record as words, tables, figures and the HTML page."""

@@ -24,7 +24,7 @@ def mortality(record: Record, context: Context) -> str:
     fate = "died" if noun == "tree" else "ended in death"
     counted = f"{rows.died.sum():,} of {count(rows.trials.sum(), noun)} {fate}"
     rates = {line.model: line for line in record.findings.mortality}
-    best = next((rates[c.model] for c in record.findings.comparison if c.model in rates), None)
+    best = rates.get(record.findings.best_of(rates) or "")
     if best is None:
         return f"{opening}{counted}."
     mean, lower, upper, observed = _rates(best.mean, best.lower, best.upper, best.observed)
@@ -40,11 +40,10 @@ def headline_changes(findings: Findings) -> list[Change]:
 
     Stacking weights suit prediction: they can favour a model whose intervals are too narrow.
     """
-    rank = {line.model: k for k, line in enumerate(findings.comparison)}
     found = []
     for _, lines in groupby(findings.contrasts, lambda line: line.variable):
-        own = [line for line in lines if line.model in rank]
-        best = min((line.model for line in own), key=rank.__getitem__)
+        own = list(lines)
+        best = findings.best_of(line.model for line in own)
         found += [line for line in own if line.model == best]
     return found
 
@@ -86,7 +85,7 @@ def _change(line: Change, findings: Findings, context: Context) -> str:
     baseline, changed = _rates(line.baseline, line.changed)
     difference, lower, upper = _points(line.difference, line.lower, line.upper)
     rate = "annual mortality" if context.annual else "mortality"
-    best = next(c.model for c in findings.comparison if c.model in context.structures)
+    best = findings.best_of(context.structures)
     under = "" if line.model == best else f", under {line.model}"
     text = (
         f"{line.change}, expected {rate} is {changed} instead of {baseline}, a difference of "

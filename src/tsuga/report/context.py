@@ -8,8 +8,8 @@ from typing import Self, TypeAlias
 import pandas as pd
 
 from tsuga.compare.splits import FOLDS
+from tsuga.data.titles import Labels
 from tsuga.errors import InputError
-from tsuga.labels import Labels
 from tsuga.model.links import Link, Logit
 from tsuga.model.marginal import one_effect_per_unit
 from tsuga.record.record import Record
@@ -34,7 +34,6 @@ class Context:
     species: str | None
     simulated: bool
     group: str | None  # the user's name for the grouping column
-    plot: str | None
     unit: str  # what the comparison leaves out
     scoring: str  # how it does so, in words
     integration: str  # how a held-out unit's own effects are integrated out, if it has any
@@ -72,7 +71,6 @@ class Context:
             species=survey.options.species,
             simulated=survey.simulated,
             group=survey.options.group,
-            plot=survey.options.plot,
             unit=unit,
             scoring=scoring,
             integration=integration if own else "",

@@ -15,7 +15,7 @@ from tsuga.report.answers import headline_changes
 from tsuga.report.context import Context
 from tsuga.report.manuscript import rounded
 from tsuga.report.names import readable_names
-from tsuga.report.tables import named_table
+from tsuga.report.saved_tables import named_table
 from tsuga.results import ENSEMBLE, table
 
 Columns: TypeAlias = Mapping[str, tuple[str, str]]  # a heading and a format, which is "" for text
@@ -129,9 +129,8 @@ def _answers(record: Record, context: Context) -> Wanted:
 
     def of_best(name: str, *others: str) -> pd.DataFrame:
         frame = named_table(record, name)
-        having = set(frame["model"])
-        best = [c.model for c in record.findings.comparison if c.model in having][:1]
-        return frame[frame["model"].isin([*best, *others])]
+        best = record.findings.best_of(frame["model"])
+        return frame[frame["model"].isin([best, *others])]
 
     stacked = [ENSEMBLE] if len(record.built_in) > 1 else []
     changes = table(Change, headline_changes(record.findings))
@@ -171,11 +170,10 @@ def _headed(estimates: pd.DataFrame) -> pd.DataFrame:
 
 def _trust(record: Record, context: Context) -> Wanted:
     findings = record.findings
-    made = [check for check in findings.checks if not pd.isna(check.p)]
     checks = pd.DataFrame(
         [
             (f"{_CHECKS[c.check]} {context.labels.name(c.against)}".strip(), _outcome(c), c.p)
-            for c in made
+            for c in findings.checks_made
         ],
         columns=["check", "outcome", "p"],
     )

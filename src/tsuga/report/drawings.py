@@ -21,7 +21,7 @@ from tsuga.report.figures import effect, fit_checks, intervals, ranking, residua
 from tsuga.report.figures.predictions import View, ensemble
 from tsuga.report.figures.text import short
 from tsuga.report.page import report_page
-from tsuga.report.tables import named_table
+from tsuga.report.saved_tables import named_table
 from tsuga.results import ENSEMBLE
 from tsuga.theme import save_figure
 

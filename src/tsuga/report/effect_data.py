@@ -44,8 +44,7 @@ class Along:
 
 def best_with(record: Record, columns: Sequence[int]) -> Fit:
     """The best model that has any of these columns of x, which is the one the verdict quotes."""
-    ranked = (record.fits[line.model] for line in record.findings.comparison)
-    return next(f for f in ranked if isinstance(f, Fit) and set(columns) & set(f.model.columns))
+    return next(fit for fit in record.ranked if set(columns) & set(fit.model.columns))
 
 
 def along(record: Record, variable: str, groups: Sequence[object] | None) -> Along:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from tsuga.data.contrasts import round_step
 from tsuga.data.survey import Survey
+from tsuga.data.titles import Labels
 from tsuga.fit.posterior import Fit
-from tsuga.labels import Labels
 from tsuga.predict.estimates import survey_wide
 from tsuga.record.record import Record
 from tsuga.report.context import Context
@@ -23,8 +24,7 @@ _NUMBERS = ["median", "lower", "upper", "mean", "sd"]
 
 def estimates_table(record: Record) -> pd.DataFrame:
     """The survey-wide parameters of each built-in model, the best model first."""
-    ranked = (record.fits[line.model] for line in record.findings.comparison)
-    lines = [line for fit in ranked if isinstance(fit, Fit) for line in _lines(fit, record)]
+    lines = [line for fit in record.ranked for line in _lines(fit, record)]
     columns = ["model", "section", "term", *_NUMBERS, "parameter"]
     return record.findings.with_warnings(pd.DataFrame(lines, columns=columns))
 
@@ -56,7 +56,7 @@ def _step(survey: Survey, at: int, labels: Labels) -> tuple[float, str]:
         return 1 / column.sd, ""
     if column.name != column.variable or survey.covariates[column.name].nunique() == 2:
         return 1 / column.sd, "per unit"
-    step = float(10 ** np.floor(np.log10(column.sd)))
+    step = round_step(survey.covariates[column.name])
     amount = labels.amount(column.name, step)
     if " " not in amount:  # no label gives its unit
         amount = "unit" if step == 1 else f"{amount} units"

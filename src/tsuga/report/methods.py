@@ -16,6 +16,7 @@ from tsuga.record.findings import Findings
 from tsuga.record.record import Record
 from tsuga.report import effect_data
 from tsuga.report.context import Context
+from tsuga.report.trust import TOTALS
 from tsuga.wording import and_list, count, listing
 
 _REFERENCES = {
@@ -51,13 +52,6 @@ _SCHEMES = {
     "group": "leaving out whole groups",
     "future": "predicting each group from the earlier ones",
     "holdout": "a hold-out file",
-}
-_TOTALS = {
-    "coverage": "the coverage of their intervals",
-    "zeros": "the share of rows with no death",
-    "deaths": "total deaths",
-    "overdispersion": "dispersion",
-    "underdispersion": "dispersion",
 }
 _FAMILIES = {"disturbance": "a disturbance mixture"}
 _ROLES = {
@@ -257,8 +251,8 @@ def _repair(high: int, methods: Counter[str], context: Context) -> list[str]:
 
 def _checks(record: Record, context: Context) -> list[str]:
     findings = record.findings
-    made = [check for check in findings.checks if not np.isnan(check.p)]
-    totals = [_TOTALS[check.check] for check in made if check.check in _TOTALS]
+    made = findings.checks_made
+    totals = [TOTALS[c.check] for c in made if not c.against and c.check != "pit"]
     sentences = [
         f"We checked the held-out predictions of {count(findings.calibration[0].rows, 'row')} by "
         "their randomised probability integral transform (PIT), with a simultaneous band "

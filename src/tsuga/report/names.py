@@ -2,8 +2,8 @@
 
 import re
 
+from tsuga.data.titles import Labels
 from tsuga.fit.posterior import Fit
-from tsuga.labels import Labels
 from tsuga.model.parameters import Parameter
 
 _FAMILY = {

@@ -6,7 +6,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tsuga.check.calibration import ALARM_P
+from tsuga.compare.comparison import SMALL_ELPD
+from tsuga.fit.diagnostics import EBFMI_LIMIT, RHAT_LIMIT
 from tsuga.record.record import Record
 from tsuga.report import methods
 from tsuga.report.context import QUESTIONS, WIDTH, Context
@@ -44,7 +45,9 @@ def report_page(record: Record, images: Mapping[str, bytes], width: float = WIDT
         undefined_reason=undefined_reason(record.findings.comparison),
         equations=[str(fit) for fit in record.best_of_each_structure()],
         questions=QUESTIONS,
-        alarm=ALARM_P,
+        small_elpd=SMALL_ELPD,
+        rhat_limit=RHAT_LIMIT,
+        ebfmi_limit=EBFMI_LIMIT,
         limit=min((check.p_limit for check in record.findings.checks), default=0),
         legend=legend(record),
         several=len(record.fits) > 1,

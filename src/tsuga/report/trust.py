@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import numpy as np
-
 from tsuga.check.faults import Check
 from tsuga.model.families import Binomial
 from tsuga.record.record import Record
 from tsuga.report.context import Context
 from tsuga.wording import and_list, count, listing
 
-_TOTALS = {
+TOTALS = {
     "pit": "where deaths fall within their predicted distributions",
     "coverage": "how often the intervals contain them",
     "zeros": "rows with no death",
@@ -50,8 +48,8 @@ def dispersion(excess: dict[str, float], context: Context) -> str:
 
 def checked(record: Record, context: Context) -> Iterator[str]:
     checks, rows = record.findings.checks, record.findings.calibration[-1].rows
-    made = [check for check in checks if not np.isnan(check.p)]
-    what = [_TOTALS[check.check] for check in made if not check.against]
+    made = record.findings.checks_made
+    what = [TOTALS[check.check] for check in made if not check.against]
     if against := list(dict.fromkeys(context.labels.name(c.against) for c in made if c.against)):
         what.append(f"the residuals against {and_list(against)}")
     scope = f"{count(len(made), 'check')} on {count(rows, 'held-out row')}"
@@ -73,7 +71,7 @@ def _unchecked(record: Record, context: Context) -> Iterator[str]:
         yield "dispersion within rows, since every row is one tree"
     if not record.findings.residuals:
         yield "the residuals, which this run did not keep"
-    tested = {check.against for check in checks if not np.isnan(check.p)}
+    tested = {check.against for check in record.findings.checks_made}
     if untested := list(dict.fromkeys(c.against for c in checks if c.against not in {"", *tested})):
         names = and_list([context.labels.name(name) for name in untested])
         yield f"{names}, with one {context.unit} per level"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tsuga.arrays import Bools
 from tsuga.compare.comparison import Comparison
 from tsuga.compare.loo import UnitScores
-from tsuga.predict.effects import Effect
+from tsuga.predict.ratios import Effect
 from tsuga.record.findings import Findings
 from tsuga.record.record import Record
 from tsuga.report import answers, trust
@@ -16,7 +16,7 @@ from tsuga.wording import count, lines, listing
 
 NOTABLE_WEIGHT = 0.1
 ROUGH_REPAIR = 0.5  # nats of Monte Carlo error in one repaired value
-_MOST_EFFECTS = 8
+_MOST_TERMS = 8
 
 
 @dataclass(frozen=True)
@@ -91,15 +91,15 @@ def _terms(findings: Findings, context: Context, formulas: int) -> list[str]:
             "matter. To test a term, add the same formula without it."
         ]
     sentences = []
-    for line in findings.terms[:_MOST_EFFECTS]:
+    for line in findings.terms[:_MOST_TERMS]:
         judged = "earns its place" if line.earns_place else "does not clearly improve prediction"
         sentences.append(
             f"Adding {context.labels.within(line.terms)} {judged}: elpd changes by "
             f"{line.elpd_gain:+z,.1f} (standard error {line.se_gain:,.1f}) from {line.without} to "
             f"{line.model}."
         )
-    if len(findings.terms) > _MOST_EFFECTS:
-        sentences.append(f"terms.csv has {len(findings.terms) - _MOST_EFFECTS} more such steps.")
+    if len(findings.terms) > _MOST_TERMS:
+        sentences.append(f"terms.csv has {len(findings.terms) - _MOST_TERMS} more such steps.")
     return sentences
 
 
@@ -108,10 +108,8 @@ def headline_effects(findings: Findings) -> list[Effect]:
 
     Stacking weights suit prediction: they can favour a model whose intervals are too narrow.
     """
-    for line in findings.comparison:
-        if own := [effect for effect in findings.effects if effect.model == line.model]:
-            return own
-    return []
+    best = findings.best_of(effect.model for effect in findings.effects)
+    return [effect for effect in findings.effects if effect.model == best]
 
 
 def _leaning_on_priors(record: Record, context: Context) -> list[str]:
@@ -133,7 +131,7 @@ def _next_step(leaning: bool, context: Context) -> str:
 def _warnings(record: Record, context: Context) -> list[str]:
     more_draws = f"--draws {4 * record.request.sampler.draws}"
     warnings = [
-        f"{line.model} failed its checks even with stricter sampling ({line.warning}); its "
+        f"{line.model} failed its checks even after more sampling ({line.warning}); its "
         f"stacking weight is {line.weight_stacking:.2f}. Try narrower --priors, or {more_draws} "
         "at four times the time, or leave it out with --models."
         for line in record.findings.comparison

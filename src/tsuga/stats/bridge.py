@@ -75,7 +75,7 @@ def log_evidence(
     sample = with_axes(draws, "posterior sample", "chains", "draws", "dim")
     chains, length, dim = sample.shape
     if length < _MIN_DRAWS or not np.isfinite(sample).all():
-        raise InputError(f"Bridge sampling needs at least {_MIN_DRAWS} finite draws a chain.")
+        raise InputError(f"Bridge sampling needs at least {_MIN_DRAWS} finite draws per chain.")
     normal = fit_normal(sample[:, : length // 2])
     kept = sample[:, length // 2 :].reshape(-1, dim)
 

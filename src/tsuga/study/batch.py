@@ -24,7 +24,7 @@ from tsuga.report.verdict import headline_effects, judge
 from tsuga.spreadsheet import write_csv
 from tsuga.study import folder as folders
 from tsuga.study import transaction
-from tsuga.study.analysis import analyse
+from tsuga.study.stages import analyse
 
 SUMMARY = "summary.csv"
 _MARK = ".tsuga-by"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tsuga.cmdstan.program import Program
+from tsuga.data.titles import Labels
 from tsuga.fit.diagnostics import Convergence
 from tsuga.fit.posterior import History
 from tsuga.fit.problem import OwnProgram, Sampler
-from tsuga.labels import Labels
 from tsuga.model.families import Family
 from tsuga.model.links import Link
 from tsuga.model.model import Model

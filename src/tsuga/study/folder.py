@@ -20,11 +20,11 @@ from tsuga.errors import InputError
 from tsuga.record.record import Record
 from tsuga.report.context import WIDTH
 from tsuga.report.manuscript import estimates_markdown
-from tsuga.report.tables import named_table, table_names
+from tsuga.report.saved_tables import named_table, table_names
 from tsuga.spreadsheet import write_csv
 from tsuga.study import codec, format1, transaction
 from tsuga.study.saved_draws import read_fit, write_draws
-from tsuga.study.study_file import STUDY_FILE, study_text
+from tsuga.study.study_toml import STUDY_FILE, study_text
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"

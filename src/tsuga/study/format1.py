@@ -33,7 +33,7 @@ from tsuga.results import ENSEMBLE, Result
 from tsuga.spreadsheet import read_csv
 from tsuga.stats.totals import differences
 from tsuga.stats.weights import stacking_weights
-from tsuga.study.effects import mortality_findings
+from tsuga.study.mortality import mortality_findings
 from tsuga.study.saved_draws import read_fit
 
 R = TypeVar("R", bound=Result)

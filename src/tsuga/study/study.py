@@ -14,14 +14,14 @@ from tsuga import limits
 from tsuga.check.recovery import require_feasible
 from tsuga.compare.cross_validation import CrossValidation, able_to_predict, merge
 from tsuga.compare.splits import FOLDS
-from tsuga.data.changes import Settings
 from tsuga.data.read import with_more_formulas
 from tsuga.data.rows import Rows
+from tsuga.data.scenario import Settings
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner, Where, running
 from tsuga.fit.posterior import Fit, Posterior
-from tsuga.model.choice import split_names
+from tsuga.model.choice import Names
 from tsuga.predict.ensemble import Ensemble, Prediction, expected_draws, with_probabilities
 from tsuga.predict.forecast import forecast_table
 from tsuga.reading.files import Source
@@ -32,16 +32,15 @@ from tsuga.report.summary import run_summary
 from tsuga.report.verdict import Verdict, judge
 from tsuga.results import table
 from tsuga.seeds import derive
-from tsuga.study import analyses, effects
 from tsuga.study import folder as folders
-from tsuga.study.analysis import analyse
+from tsuga.study import follow_ups, mortality
 from tsuga.study.export import export
+from tsuga.study.stages import analyse
 from tsuga.study.tables import Tables
 
 if TYPE_CHECKING:
     from plotnine import ggplot
 
-Names: TypeAlias = str | Sequence[str] | None
 Reading: TypeAlias = Mapping[str, Any]
 
 _MOST_DRAWN = 200_000  # rows, each with a thousand draws
@@ -163,11 +162,8 @@ class Study(Tables):
         >>> [file.name for file in study.export("for-r", models="pooled")]
         ['pooled_draws.csv', 'pooled_log_lik.csv']
         """
-        fits = self._record.fits
-        names = list(fits) if models is None else split_names(models)
-        if unknown := [name for name in names if name not in fits]:
-            self._record.chosen(unknown, "export")  # which refuses them by name
-        return export(self.survey, [fits[name] for name in names], folders.place(folder))
+        fits = [self.fits[name] for name in self._record.named(models)]
+        return export(self.survey, fits, folders.place(folder))
 
     def add(
         self,
@@ -246,7 +242,7 @@ class Study(Tables):
             for mask in (~read.rows.group.unseen, read.rows.group.unseen):
                 if len(rows := read.rows.take(mask)):
                     stack = self._ensemble(runner, fits, rows)
-                    found += analyses.predict(runner, partial(with_probabilities, stack), rows)
+                    found += follow_ups.predict(runner, partial(with_probabilities, stack), rows)
         names = [*(fit.name for fit in fits), found[-1].model]
         return self._record.findings.with_warnings(forecast_table(read, found, names))
 
@@ -355,7 +351,7 @@ class Study(Tables):
         record, fits = self._record, self._record.chosen(models, "work out a scenario")
         weights, level = record.weights(fits), record.request.level
         with running(**where) as runner:
-            found = effects.scenario(runner, self.survey, fits, weights, set, by, level)
+            found = mortality.scenario(runner, self.survey, fits, weights, set, by, level)
         return record.findings.with_warnings(found)
 
     def cross_validate(
@@ -402,10 +398,10 @@ class Study(Tables):
         notes = {}
         with running(**where) as runner:
             if holdout is None:
-                found = analyses.cross_validate(runner, fits, str(scheme), folds, sampler)
+                found = follow_ups.cross_validate(runner, fits, str(scheme), folds, sampler)
             else:
                 held = self.survey.read_new(holdout, outcomes=True, **(reading or {}))
-                found = analyses.score_holdout(runner, fits, held.rows, sampler.seed)
+                found = follow_ups.score_holdout(runner, fits, held.rows, sampler.seed)
                 notes["account"] = "\n".join(held.account.describe())
         self._record = self._record.with_findings(cv=merge(found, self._record.findings.cv))
         frame = table(CrossValidation, found)
@@ -427,7 +423,7 @@ class Study(Tables):
         """
         fits = self._record.chosen(models, "compute the evidence")
         with running(**where) as runner:
-            found = analyses.bayes_factors(runner, fits, self._record.request.sampler)
+            found = follow_ups.bayes_factors(runner, fits, self._record.request.sampler)
         self._record = self._record.with_findings(evidence=found)
         return self.evidence
 
@@ -459,7 +455,9 @@ class Study(Tables):
         key = derive(0, record.provenance.run_id, float(scale), [fit.name for fit in fits])
         journal = self._folder and self._folder / folders.JOURNAL / f"{key:08x}"
         with running(**where) as runner:
-            found = analyses.recover(runner, fits, surveys, scale, record.request.sampler, journal)
+            found = follow_ups.recover(
+                runner, fits, surveys, scale, record.request.sampler, journal
+            )
         self._record = record.with_findings(recovery=found)
         return self.recovery
 
@@ -563,7 +561,7 @@ class Study(Tables):
         scores = tuple(line for line in record.findings.cv if line.scheme == "group")
         scored, wanted = {line.model for line in scores}, {fit.name for fit in fits}
         if scored != wanted:
-            scores = analyses.cross_validate(runner, fits, "group", FOLDS, sampler)
+            scores = follow_ups.cross_validate(runner, fits, "group", FOLDS, sampler)
         if scored < wanted:  # scores of a few models must not replace those of others
             self._record = record.with_findings(cv=merge(scores, record.findings.cv))
         weights = {line.model: line.weight_stacking for line in scores}

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tsuga.record.record import Record
-from tsuga.report.tables import named_table, table_names
+from tsuga.report.saved_tables import named_table, table_names
 
 
 class Tables:

@@ -9,7 +9,7 @@ from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import running
 from tsuga.record.request import Request, RunOptions, require_predictors_used
-from tsuga.study.analysis import analyse
+from tsuga.study.stages import analyse
 from tsuga.study.study import Study
 
 

@@ -77,7 +77,7 @@ def criteria(tables: Tables) -> Figures:
     choices = table[table["rule"] != "averaging"]
     for name, column, label in [
         ("success", "success_rate", "Success rate"),
-        ("regret", "regret_over_averaging", "Nats a point lost against averaging"),
+        ("regret", "regret_over_averaging", "Nats lost per point against averaging"),
     ]:
         known = choices.dropna(subset=column)
         figures[f"criteria-{name}"] = (

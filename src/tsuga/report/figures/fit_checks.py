@@ -13,7 +13,7 @@ from tsuga.results import ENSEMBLE
 from tsuga.theme import GREY, VERMILION
 
 _SAMPLE, _HIGHEST = 60, 300  # Pareto k values for one model, and the high ones besides
-_STATES = {"repaired by refitting": "*", "high, not repaired": "^"}
+_STATES = {"repaired": "*", "high, not repaired": "^"}
 
 
 def thin_pointwise(pointwise: pd.DataFrame, threshold: float) -> pd.DataFrame:

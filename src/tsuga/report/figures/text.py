@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from tsuga.labels import Labels
+from tsuga.data.titles import Labels
 from tsuga.theme import fonts
 
 MINUS = "\N{MINUS SIGN}"

@@ -13,7 +13,7 @@ from tsuga.check.extension import Addition, extensions
 from tsuga.check.sensitivity import power_scale
 from tsuga.compare.comparison import compare, deviance_criteria, stacking
 from tsuga.compare.loo import Loo
-from tsuga.compare.terms import term_gains
+from tsuga.compare.term_gains import term_gains
 from tsuga.data.survey import Survey
 from tsuga.fit.jobs import Runner
 from tsuga.fit.posterior import Fit, Posterior
@@ -25,8 +25,8 @@ from tsuga.predict.estimates import estimates
 from tsuga.record.findings import Findings
 from tsuga.record.record import Provenance, Record
 from tsuga.record.request import Request
-from tsuga.study.analyses import predict
-from tsuga.study.effects import mortality_findings
+from tsuga.study.follow_ups import predict
+from tsuga.study.mortality import mortality_findings
 from tsuga.study.scoring import Checked, calibrate, psis_loo, repair
 
 

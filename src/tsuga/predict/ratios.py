@@ -24,11 +24,6 @@ class Effect(Result):
     lower: float
     upper: float
 
-    @property
-    def open_ended(self) -> bool:
-        """Whether the interval allows a rise, a fall or no change."""
-        return self.lower <= 1 <= self.upper
-
 
 def effects(
     fits: Sequence[Fit], weights: Floats, wanted: Sequence[Contrast], level: float

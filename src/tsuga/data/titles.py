@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tsuga.errors import InputError
+from tsuga.reading.table import find_name
 from tsuga.wording import listing, nearest
 
 _LONGEST = 80
@@ -23,7 +24,7 @@ class Labels:
     ) -> Self:
         if isinstance(given, Mapping):
             given = [f"{name}={text}" for name, text in given.items()]
-        known, found = {_key(name): name for name in columns}, {}
+        known, found = list(dict.fromkeys(columns)), {}
         for item in [given] if isinstance(given, str) else given or ():
             name, _, text = (" ".join(part.split()) for part in item.partition("="))
             if not 0 < len(text) <= _LONGEST:
@@ -31,12 +32,12 @@ class Labels:
                     f"--label takes a column and up to {_LONGEST} characters, as in "
                     f"'dbh=Diameter (mm)', not {item!r}."
                 )
-            if _key(name) not in known:
+            if (column := find_name(name, known)) is None:
                 raise InputError(
                     f"--label names {name!r}, which this run does not use."
-                    f"{nearest(name, known.values())} It uses {listing(known.values(), 30)}."
+                    f"{nearest(name, known)} It uses {listing(known, 30)}."
                 )
-            found[known[_key(name)]] = text
+            found[column] = text
         return cls(tuple(found.items()))
 
     def title(self, column: str) -> str:
@@ -64,7 +65,3 @@ class Labels:
     def _parts(self, column: str) -> tuple[str, str]:
         found = re.fullmatch(r"(.+?) ?\(([^()]*)\)", self.title(column))
         return (found[1], found[2]) if found else (self.title(column), "")
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[ _.]", "", name.casefold())

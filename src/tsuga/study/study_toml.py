@@ -1,7 +1,6 @@
 """The study file that repeats a run."""
 
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,11 @@ _NO_FILE = '# No file is known for `{}` ({}). Save it as a file, and add `{} = "
 
 
 def study_text(survey: Survey, keywords: Mapping[str, Any], folder: Path) -> str:
-    """`keywords` are those of `tsuga.run`. Paths are written as seen from `folder`.
-
-    A Stan program's path may be relative to `folder` already.
-    """
+    """`keywords` are those of `tsuga.run`. Paths are written as seen from `folder`."""
     n_data = len(survey.paths) - len(survey.options.join)
     paths = [relative_path(path, folder) for path in survey.paths]
     files = {"data": paths[:n_data] or [None], "join": paths[n_data:]}
     keys = {"data": None} | survey.options.as_keywords() | files | dict(keywords)
-    if programs := keywords.get("stan"):
-        keys["stan"] = {name: relative_path(folder / f, folder) for name, f in programs.items()}
     text = _HEAD
     for key, names in (("data", survey.source), ("join", ", ".join(survey.options.join))):
         if None in files[key]:
@@ -33,12 +27,4 @@ def study_text(survey: Survey, keywords: Mapping[str, Any], folder: Path) -> str
             del keys[key]
         elif not files[key]:
             del keys[key]
-    return text + tomli_w.dumps({k: _plain(v) for k, v in keys.items() if v not in (None, {})})
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return str(value) if isinstance(value, PathLike) else value
+    return text + tomli_w.dumps({k: v for k, v in keys.items() if v not in (None, {})})

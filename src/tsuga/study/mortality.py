@@ -9,17 +9,17 @@ import pandas as pd
 
 from tsuga import limits
 from tsuga.arrays import Floats, Ints
-from tsuga.data.changes import Settings, changed
 from tsuga.data.contrasts import contrasts
+from tsuga.data.scenario import Settings, changed
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner
 from tsuga.fit.posterior import Fit
 from tsuga.predict import changes, curves
 from tsuga.predict.averages import Sample, as_rates, ends, with_ensemble
-from tsuga.predict.effects import effects
 from tsuga.predict.ensemble import DRAWS
 from tsuga.predict.rates import Mortality, expected_deaths, group_rates
+from tsuga.predict.ratios import effects
 from tsuga.reading.labels import in_order, label
 from tsuga.reading.table import find_name
 from tsuga.record.request import Request
