@@ -68,6 +68,7 @@ transformed data {
   array[size(positive(died))] int dead = positive(died);
   array[size(positive(survived))] int living = positive(survived);
   array[size(positive(none_died))] int intact = positive(none_died);
+  vector[N] ones = ones_vector(N);
   vector[N] n_died = to_vector(died);
   vector[N] n_alive = to_vector(survived);
   vector[N] deaths = weight .* n_died;
@@ -153,9 +154,9 @@ transformed parameters {
   {
     vector[N] eta = csr_matrix_times_vector(N, J, design_w, design_v, design_u, theta);
     // Stan's exp and log take several values at a time, and log1p_exp does not. They are safe while
-    // no eta is beyond 560.
+    // no eta is beyond 560. With a plain 1 for `ones`, stanc would put log1p_exp back.
     if (family == 1 && link == 1 && dot_self(square(eta)) < 1e11) {
-      vector[N] hazard = log(1 + exp(eta));
+      vector[N] hazard = log(ones + exp(eta));
       if (timed) {
         kernel = dot_product(deaths[dead], log1m_exp(-years[dead] .* log1p_exp(eta[dead])))
                  - dot_product(years_alive, hazard);

@@ -1,6 +1,6 @@
 """Which changes in its predictors a survey's effects are reported for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -39,7 +39,7 @@ def round_step(values: pd.Series) -> float:
     return float(10 ** np.floor(np.log10(values.std())))
 
 
-def quantile_points(values: pd.Series, shares: Sequence[float]) -> Floats:
+def quantile_points(values: pd.Series, shares: list[float]) -> Floats:
     """The distinct values at these shares of the rows, or the range if they are all the same."""
     points = np.unique(values.quantile(shares, interpolation="nearest"))
     return points if len(points) > 1 else np.array([values.min(), values.max()])
