@@ -89,3 +89,26 @@ def test_levels_that_differ_are_found():
 def test_a_predictor_that_restates_the_number_of_trees_is_known(plots):
     table = plots.assign(density=plots["n"] / 0.04)
     assert counts_trees(tsuga.read_survey(table, predictor=["dbh", "log(density)"])) == [1]
+
+
+@pytest.mark.parametrize("bend", [0, 0.25])
+def test_with_few_units_a_curve_is_sought_within_them(bend):
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame({"n": rng.integers(3, 30, 600), "died": 0, "site": np.arange(600) % 6})
+    table["x"], table["z"] = rng.normal(size=600) + table["site"] / 6, table["site"] ** 2
+    survey = tsuga.read_survey(table, formula="x + z + (1 | site)", unit="site")
+    eta = -1.5 + 0.5 * table["x"].to_numpy()
+    effects = 0.7 * stats.norm.ppf((np.arange(40) + 0.5) / 40)
+    counts, trees = np.arange(31), table["n"].to_numpy()[:, None]
+    marginal = np.mean(
+        [stats.binom.pmf(counts, trees, expit(eta + u)[:, None]) for u in effects], 0
+    )
+    along_x, along_z, *_ = axes(survey)
+    alarms = 0
+    for _ in range(60):
+        u = rng.normal(0, 0.7, 6)
+        true = eta + bend * (table["x"] ** 2 - 1) + (u - u.mean())[table["site"]]
+        own = ranks(marginal, rng.binomial(table["n"], expit(true)))
+        alarms += min(patterns(along_x, survey.rows, own).values()) < faults.FALSE_ALARMS / 8
+    assert alarms >= 57 if bend else alarms <= 4
+    assert np.isnan(list(patterns(along_z, survey.rows, own).values())).all()

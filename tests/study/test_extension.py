@@ -87,3 +87,12 @@ def test_each_failure_calls_for_its_own_remedy(survey, preset, failed, names):
 def test_well_behaved_data_get_nothing_more(study):
     assert len(study.fits) == 8
     assert "added" not in study.tables
+
+
+def test_a_term_is_not_credited_with_what_added_size_terms_gain():
+    table = forest(by_size=0.7, ruined=0).assign(junk=np.random.default_rng(0).normal(size=900))
+    study = tsuga.run(tsuga.read_survey(table, formula=["a=x", "b=x + junk"]), **QUICK)
+    assert study.added["model"].str.contains("_size").any()
+    (line,) = study.terms.to_dict("records")
+    assert line["model"][1:] == line["without"][1:]
+    assert abs(line["elpd_gain"]) < 4

@@ -175,3 +175,41 @@ def test_a_straight_line_through_a_curve_is_told_its_remedy(table):
     assert "the residuals curve with temp" in str(verdict)
     assert "s(temp)" in verdict.sentences[-1]
     assert not verdict.calibrated
+
+
+@pytest.fixture(scope="module")
+def treated():
+    """Each site has its own response to the soil. One site has no peat, and a colon in its name."""
+    rng, sites = np.random.default_rng(2), np.array(["S:0", "S1", "S2", "S3", "S4", "S5"])
+    site, peat = np.arange(120) % 6, np.arange(120) // 60
+    table = pd.DataFrame({"site": sites[site], "soil": np.where(peat, "peat", "clay"), "n": 40})
+    table["died"] = rng.binomial(40, expit(rng.normal(-1.5, 0.8, (6, 2))[site, peat]))
+    table = table.query("site != 'S:0' or soil == 'clay'")
+    survey = tsuga.read_survey(table, formula="m=soil + (1 | site:soil)", group="site")
+    return table, tsuga.run(survey, family="binomial", draws=250, repair=False, progress=False)
+
+
+def test_a_changed_category_takes_rows_to_the_other_levels_of_its_factors(treated):
+    table, study = treated
+    draws = study.expected_draws(table.assign(soil="peat"), progress=False)
+    by_site = draws.T.groupby(table["site"].to_numpy()).mean()
+    found = study.scenario({"soil": "peat"}, by="site", progress=False).query("model == 'm'")
+    found = found.set_index("site")["changed"][by_site.index]
+    np.testing.assert_allclose(found.drop("S:0"), by_site.mean(axis=1).drop("S:0"), rtol=1e-9)
+    unseen = by_site.loc["S:0"]  # whose effect is drawn afresh
+    assert abs(found["S:0"] - unseen.mean()) < 4.5 * unseen.std() * np.sqrt(2 / 1000)
+    seen = table.query("soil == 'peat'").groupby("site")["died"].mean() / 40
+    np.testing.assert_allclose(found[seen.index], seen, atol=0.02)
+    contrast = study.contrasts.query("model == 'm'").iloc[0]
+    assert contrast["changed"] == pytest.approx(found @ table.groupby("site").size() / len(table))
+
+
+def test_a_new_level_has_the_same_draws_in_whatever_table(treated):
+    def draws(*sites):
+        new = pd.DataFrame({"site": sites, "soil": "clay"})
+        return treated[1].expected_draws(new, progress=False).to_numpy().T
+
+    treated[1].cross_validate("group", progress=False)
+    together, (first,), (second,) = draws("A", "B"), draws("A"), draws("B")
+    np.testing.assert_array_equal(together, [first, second])
+    assert np.corrcoef(first, second)[0, 1] < 0.5

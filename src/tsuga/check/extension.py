@@ -8,9 +8,8 @@ import numpy as np
 from tsuga.check.faults import SHAPE, Check
 from tsuga.check.residuals import counts_trees
 from tsuga.data.survey import Survey
-from tsuga.model.choice import families, why_not, with_size_terms
+from tsuga.model.choice import families, has_size_terms, why_not, with_size_terms
 from tsuga.model.families import Disturbance
-from tsuga.model.formula_terms import Size
 from tsuga.model.model import Model
 from tsuga.model.priors import Priors
 from tsuga.results import Result
@@ -39,7 +38,7 @@ def extensions(
     for_shape = [check for check in failed if check.check in ("deaths", *SHAPE)]
     if any(check.check == "underdispersion" for check in failed):
         for_shape = []  # a wider family cannot mend that
-    has_size = any(isinstance(term, Size) for term in best.terms) or bool(
+    has_size = has_size_terms(best) or bool(
         survey.design.uses[np.ix_(best.columns, counts_trees(survey))].any()
     )
     found, model, added = [], best, ""

@@ -17,6 +17,7 @@ from tsuga.stats.sign_flips import sign_flip_p
 
 TREES = "the number of trees per row"
 _BINS = 5
+_FEW_UNITS = 15  # fewer have too few patterns of signs for any to be rare
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,10 @@ def counts_trees(survey: Survey) -> list[int]:
     ]
 
 
+def few_units(rows: Rows) -> bool:
+    return rows.unit is not None and len(rows.units) < _FEW_UNITS
+
+
 def patterns(axis: Axis, rows: Rows, ranks: Floats) -> dict[str, float]:
     """The p-value of each pattern in the rows' `ranks`, as tallies.py gives them.
 
@@ -82,6 +87,14 @@ def patterns(axis: Axis, rows: Rows, ranks: Floats) -> dict[str, float]:
         powers = powers @ np.linalg.pinv(np.linalg.qr(powers * sd[:, None], mode="r"))
         parts = {"trend": powers[:, 1:2], "curve": powers[:, 2:]}
         bases = {name: sparse.csr_array(part) for name, part in parts.items() if part.size}
+    if few_units(rows):
+        # Compare within the units: take out each one's own effect, and flip its parts instead.
+        if pd.Series(axis.bins[known]).groupby(unit).nunique().max() < 2:
+            return dict.fromkeys(bases, np.nan)
+        shift = np.bincount(unit, rank * sd) / np.maximum(np.bincount(unit, sd**2), 1e-300)
+        rank, parts_of = rank - sd * shift[unit], (rows.factors[name] for name in rows.nested)
+        finest = max(parts_of, key=lambda factor: factor.size, default=None)
+        unit = row if finest is None else finest.codes[known]
     by_unit, found = sparse.csr_array((rank, (unit, row))), {}
     for name, basis in bases.items():
         # Flipping whole units allows for their shared effects. It is too bold where deaths are

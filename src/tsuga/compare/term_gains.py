@@ -6,6 +6,7 @@ from itertools import permutations
 
 from tsuga.compare.comparison import indistinguishable
 from tsuga.compare.loo import UnitScores
+from tsuga.model.choice import has_size_terms
 from tsuga.model.model import Model
 from tsuga.results import Result
 from tsuga.stats.totals import total
@@ -45,4 +46,6 @@ def term_gains(models: Sequence[Model], scores: Sequence[UnitScores]) -> tuple[T
 
 
 def _holds(large: Model, small: Model) -> bool:
-    return large.family == small.family and set(small.contents) < set(large.contents)
+    """Size terms that a run has added are in no formula, so both must have them or neither."""
+    alike = large.family == small.family and has_size_terms(large) == has_size_terms(small)
+    return alike and set(small.contents) < set(large.contents)

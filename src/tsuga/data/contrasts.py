@@ -88,21 +88,21 @@ def _conditions(partners: list[Variable]) -> list[dict[str, float | str]]:
     return [typical]
 
 
-def _column(variable: str) -> str:
+def column_of(variable: str) -> str:
     """A column that is both a number and a category is also the variable C(column)."""
     return variable[2:-1] if variable.startswith("C(") and variable.endswith(")") else variable
 
 
 def _holding(variable: str, value: float | str, labels: Labels) -> str:
     shown = value if isinstance(value, str) else labels.amount(variable, float(f"{value:g}"))
-    return f"{labels.name(_column(variable))} is {shown}"
+    return f"{labels.name(column_of(variable))} is {shown}"
 
 
 def _steps(
     survey: Survey, variable: Variable, held: Mapping[str, float | str], labels: Labels
 ) -> Iterator[tuple[str, Floats]]:
     """Each level against the first; or between the quartiles, since a curve has no one slope."""
-    name, levels, words = variable.name, variable.levels, labels.name(_column(variable.name))
+    name, levels, words = variable.name, variable.levels, labels.name(column_of(variable.name))
     if levels:
         x = survey.design.at(name, levels, held)
         for level, at in zip(levels[1:], x[1:], strict=True):

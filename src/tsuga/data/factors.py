@@ -1,17 +1,23 @@
 """A survey's factors: its groups, its plots, its held-out unit and those that its formulas name."""
 
+import re
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tsuga import limits
+from tsuga.arrays import Ints
 from tsuga.data.rows import GROUP, PLOT, Factor
 from tsuga.errors import InputError
 from tsuga.reading.cleaning import LABELS
 from tsuga.reading.labels import fold, in_order
 from tsuga.reading.options import Options
 from tsuga.wording import identifier
+
+_PARTS = re.compile(r"""(['"]).*?:.*?\1(?=:|$)|[^:]+""")  # of the label of a combination
 
 
 def make_factors(
@@ -68,6 +74,25 @@ def new_factor(
     return factor, tuple(known.categories)
 
 
+def coded_by_label(factor: Factor, labels: Sequence[str], index: Ints) -> Factor:
+    """At rows with `labels[index]`. An unseen label gets the same code in whatever table it is."""
+    known = {label: code for code, label in enumerate(factor.labels)}
+    codes = [known.get(label, factor.size + zlib.crc32(label.encode())) for label in labels]
+    return replace(factor, codes=np.array(codes, np.int64)[index])
+
+
+def with_column(factor: Factor, column: str, values: pd.Series) -> Factor:
+    """The levels that its rows would have, had one of its columns held these labels."""
+    index, pairs = pd.MultiIndex.from_arrays([factor.codes, values]).factorize()
+    labels = []
+    for code, value in pairs:
+        if len(factor.columns) > 1:
+            parts = [found[0] for found in _PARTS.finditer(factor.labels[code])]
+            parts[factor.columns.index(column)] = _quoted(value)
+        labels.append(":".join(parts) if len(factor.columns) > 1 else value)
+    return coded_by_label(factor, labels, np.asarray(index, np.int64))
+
+
 def known_first(known: Sequence[str], labels: pd.Series, spellings: str | None) -> pd.Series:
     """The labels as categories: the `known` ones first, in any spelling, then the others."""
     labels = in_order(labels)
@@ -84,9 +109,10 @@ def _labels(records: pd.DataFrame, key: str, columns: Sequence[str]) -> pd.Serie
         return pd.Series("all", records.index, dtype="category")
     if len(columns) == 1:
         return records[LABELS + columns[0]]
-    # Quoted, a label with a colon of its own cannot be taken for two.
-    first, *rest = (
-        records[LABELS + name].map(lambda text: repr(text) if ":" in text else text).astype(str)
-        for name in columns
-    )
+    first, *rest = (records[LABELS + name].map(_quoted).astype(str) for name in columns)
     return first.str.cat(pd.concat(rest, axis=1), sep=":").astype("category")
+
+
+def _quoted(label: str) -> str:
+    """So that a label with a colon of its own cannot be taken for two."""
+    return repr(label) if ":" in label else label

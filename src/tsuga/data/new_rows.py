@@ -9,7 +9,7 @@ import pandas as pd
 from tsuga import limits
 from tsuga.arrays import Bools
 from tsuga.data.design import Design
-from tsuga.data.factors import known_first, new_factor
+from tsuga.data.factors import coded_by_label, known_first, new_factor
 from tsuga.data.rows import GROUP, PLOT, Factor, Rows
 from tsuga.errors import InputError
 from tsuga.reading.account import Account, dropped_table
@@ -26,14 +26,26 @@ from tsuga.wording import lines, naming_files, refuse_cells
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """`groups` and `plots` are the survey's labels followed by the unseen ones."""
-
     rows: Rows
-    groups: tuple[str, ...]
-    plots: tuple[str, ...]
+    labels: Mapping[str, tuple[str, ...]]  # per factor, the survey's followed by the unseen ones
     outside: Bools  # some predictor lies outside the survey's range
     covariates: pd.DataFrame
     account: Account
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.labels[GROUP]
+
+    @property
+    def plots(self) -> tuple[str, ...]:
+        return self.labels.get(PLOT, ())
+
+    @property
+    def by_label(self) -> Rows:
+        """The rows, with codes that give an unseen level the same random effects in any table."""
+        factors = self.rows.factors.items()
+        coded = {name: coded_by_label(f, self.labels[name], f.codes) for name, f in factors}
+        return replace(self.rows, factors=coded)
 
 
 def make_rows(
@@ -133,7 +145,7 @@ def _encode(
             covariates[v.name] = known_first(v.levels, covariates[v.name], options.spellings)
     rows = make_rows(records, covariates, design, factors, fitted.unit, fitted.nested)
     outside, kept = design.outside(covariates), covariates.reset_index(drop=True)
-    return NewRows(rows, labels[GROUP], labels.get(PLOT, ()), outside, kept, cleaned.account)
+    return NewRows(rows, labels, outside, kept, cleaned.account)
 
 
 def _factor_columns(table: Table, fitted: Rows) -> list[str]:

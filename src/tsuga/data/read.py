@@ -89,6 +89,9 @@ def with_more_formulas(survey: Survey, formula: object, source: Sources | None) 
     formulas = survey.options.formula + Options.from_keywords({"formula": formula}).formula
     wider = _inspect(origin, replace(survey.options, formula=formulas))
     old, new = survey.rows, wider.rows
+    files = survey.account.files
+    if files != wider.account.files and sorted(files) == sorted(wider.account.files):
+        raise InputError(f"Give the study's files in their first order: {', '.join(files)}.")
     if lost := sorted(set(old.line.tolist()) - set(new.line.tolist())):
         raise InputError(
             f"The new formula cannot use {lines(lost, wider.account.files)}, and models are "

@@ -1,17 +1,21 @@
 """Predictors as they would be after a change, such as `temp=temp + 2`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tsuga import limits
+from tsuga.data.contrasts import column_of
 from tsuga.data.design import as_values
+from tsuga.data.factors import with_column
 from tsuga.data.formula import number_code, respelled, syntax_tree
+from tsuga.data.rows import Rows
 from tsuga.data.survey import Survey
 from tsuga.data.transforms import FUNCTIONS, learn_transform
 from tsuga.errors import InputError
-from tsuga.reading.labels import matches
+from tsuga.reading.labels import label, matches
 from tsuga.reading.table import find_name
 from tsuga.wording import listing, nearest, refuse_cells
 
@@ -44,6 +48,22 @@ def changed(survey: Survey, settings: Settings) -> pd.DataFrame:
     if not after:
         raise InputError("Name a change with --set, as in 'temp=temp + 2'.")
     return before.assign(**after)
+
+
+def rows_with(survey: Survey, rows: Rows, covariates: pd.DataFrame) -> Rows:
+    """Some of the survey's rows, had their predictors been `covariates`.
+
+    A treatment that is part of a factor, as in (1 | site:soil), takes its rows to other levels.
+    A number such as the year does not: each row keeps its own year's departure from the trend.
+    """
+    factors = dict(rows.factors)
+    for variable in survey.design.variables:
+        column, values = column_of(variable.name), covariates[variable.name]
+        within = [name for name, factor in factors.items() if column in factor.columns]
+        if within and (variable.levels or survey.covariates[variable.name].nunique() == 2):
+            labels = values.astype("category").cat.rename_categories(label)
+            factors |= {name: with_column(factors[name], column, labels) for name in within}
+    return replace(rows, x=survey.design.encode(covariates), factors=factors)
 
 
 def _predictor(survey: Survey, asked: str) -> str:

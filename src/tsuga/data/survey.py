@@ -294,7 +294,7 @@ class Survey:
         text = [
             f"Read: {count(self.account.read, 'row')} from {self.source}{sheet}{simulated}",
             *self.account.describe(),
-            f"Used: {self._size()} ({rate:.2%} per census)",
+            f"Used: {self._size()} ({rate:.2%} per {'interval' if rows.per_census else 'census'})",
         ]
         if options.species is not None:
             text.append(f"Species: {options.species}")

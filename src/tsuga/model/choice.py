@@ -38,6 +38,10 @@ def with_size_terms(model: Model, priors: Priors, rows: Rows) -> Model:
     return replace(model, structure=model.structure + SIZE, terms=(*model.terms, term))
 
 
+def has_size_terms(model: Model) -> bool:
+    return any(isinstance(term, Size) for term in model.terms)
+
+
 def choose_models(
     survey: Survey, names: Names, family: Names, priors: Priors, link: Link
 ) -> list[Model]:

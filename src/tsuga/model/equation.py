@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tsuga.data.rows import Rows
+from tsuga.model.families import Disturbance
 from tsuga.model.formula_terms import Smooth
 from tsuga.model.model import Model
 from tsuga.model.parameters import indexed
@@ -18,6 +19,8 @@ def equation(model: Model, rows: Rows) -> str:
     if rows.years is not None:
         time, per = ("years", "year") if rows.annual else ("censuses", "census")
         lines.append(f"p = 1 - (1 - m)^{time}, where m is the mortality per {per}")
+        if isinstance(model.family, Disturbance):
+            lines.append(f"The chance of being disturbed is per {per} too.")
     parts = [part for term in terms for part in _parts(term, rows)]
     lines.append(f"{model.link.name}({rate}) = {' + '.join(parts)}")
     for term in terms:

@@ -172,7 +172,7 @@ class Disturbance(Family):
     equation = (
         "died ~ beta_binomial(trees, p, rho), unless the row is disturbed",
         "died ~ binomial(trees, s) with s ~ beta(1, 0.5), if it is",
-        "logit(chance of being disturbed) = logit(q) + q_size * log(trees)",
+        "logit(chance of being disturbed) = logit(q) + q_size * standardised log(trees)",
     )
     description = (
         "The suffix _disturbance marks a mixture: a row was disturbed with a probability whose "

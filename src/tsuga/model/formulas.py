@@ -62,7 +62,8 @@ class _Builder:
             whole = "".join(part.partition("[")[0] for part in column.name.split("]"))
             prior = self._prior(self.priors.slope, f"b[{whole}]", f"b[{column.name}]")
             if per_unit := self._prior(None, f"b_per_unit[{whole}]", f"b_per_unit[{column.name}]"):
-                prior = replace(per_unit, args=tuple(column.sd * arg for arg in per_unit.args))
+                scaled = (float(f"{column.sd * arg:.6g}") for arg in per_unit.args)
+                prior = replace(per_unit, args=tuple(scaled))
             by_prior.setdefault(prior, []).append(k)
         for prior, own in by_prior.items():
             if own and prior == self.priors.slope:

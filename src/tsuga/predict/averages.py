@@ -1,7 +1,7 @@
 """Expected mortality averaged over the survey's own trees, as it is or with other predictors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -44,15 +44,14 @@ class Sample:
             rows.take(index), survey.covariates.iloc[index].set_axis(rows.line[index]), trees
         )
 
-    def deaths(self, fit: Fit, xs: Sequence[Floats], total: Floats) -> Floats:
-        """(xs, draws): the survey's expected deaths at each x, given its `total` as surveyed.
+    def deaths(self, fit: Fit, cases: Sequence[Rows], total: Floats) -> Floats:
+        """(cases, draws): the survey's expected deaths in each case, given its `total` as surveyed.
 
         Only the ratio to that total comes from the sample, so most of the sampling error cancels.
         """
         one = np.zeros(len(self.rows), dtype=np.int64)
         here, *there = (
-            expected_deaths(fit, replace(self.rows, x=x), one, self.trees)[0]
-            for x in (self.rows.x, *xs)
+            expected_deaths(fit, rows, one, self.trees)[0] for rows in (self.rows, *cases)
         )
         return np.asarray(np.minimum(np.array(there) * total / here, self.trees.sum()))
 

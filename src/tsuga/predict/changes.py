@@ -55,10 +55,11 @@ class Step:
     end: float | str
     turn: float | None = None
 
-    def xs(self, survey: Survey, covariates: pd.DataFrame) -> list[Floats]:
+    def cases(self, survey: Survey, rows: Rows, covariates: pd.DataFrame) -> list[Rows]:
+        """The rows before and after."""
         own = covariates[self.variable]
         values = (own, own + self.end) if self.start is None else (self.start, self.end)
-        return [at_value(survey, covariates, self.variable, value) for value in values]
+        return [at_value(survey, rows, covariates, self.variable, value) for value in values]
 
     def wording(self, labels: Labels) -> str:
         name = labels.name(self.variable)
@@ -107,12 +108,12 @@ def differences(rates: dict[str, Floats], weights: Floats, level: float) -> dict
     }
 
 
-def rates_by(fit: Fit, rows: Rows, xs: Sequence[Floats], index: Ints) -> Floats:
-    """(xs, indices, draws): the rate over all the trees of each index."""
-    deaths = (
-        expected_deaths(fit, replace(rows, x=x), index, rows.trials.astype(float)) for x in xs
+def rates_by(fit: Fit, cases: Sequence[Rows], index: Ints) -> Floats:
+    """(cases, indices, draws): the rate over all the trees of each index."""
+    trees = cases[0].trials.astype(float)
+    return np.array(
+        [as_rates(rows, expected_deaths(fit, rows, index, trees), index) for rows in cases]
     )
-    return np.array([as_rates(rows, own, index) for own in deaths])
 
 
 def by_level(survey: Survey, fit: Fit, step: Step, level: float, labels: Labels) -> list[Change]:
@@ -123,8 +124,8 @@ def by_level(survey: Survey, fit: Fit, step: Step, level: float, labels: Labels)
         trees = np.bincount(factor.codes, survey.rows.trials)
         shown = np.sort(np.argsort(-trees, kind="stable")[:_MOST_LEVELS])
         own = np.isin(factor.codes, shown)
-        rows, xs = survey.rows.take(own), step.xs(survey, survey.covariates[own])
-        rates = rates_by(fit, rows, xs, np.searchsorted(shown, factor.codes[own]))
+        cases = step.cases(survey, survey.rows.take(own), survey.covariates[own])
+        rates = rates_by(fit, cases, np.searchsorted(shown, factor.codes[own]))
         numbers = differences({fit.name: rates}, np.ones(1), level)[fit.name]
         for k, own_numbers in zip(shown, numbers.T.tolist(), strict=True):
             line = Change(fit.name, step.variable, step.wording(labels), *own_numbers)

@@ -1,11 +1,14 @@
 """Expected mortality along each predictor, had every tree of the survey had the same value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from tsuga.arrays import Floats, Texts
+from tsuga.data.rows import Rows
+from tsuga.data.scenario import rows_with
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.predict.averages import Sample, ends, with_ensemble
@@ -26,25 +29,27 @@ class Curve(Result):
     upper: Floats
 
 
-def grid(survey: Survey, sample: Sample, variable: str) -> tuple[np.ndarray, list[Floats]]:
-    """Values across the predictor's range, and the sample's x at each."""
+def grid(survey: Survey, sample: Sample, variable: str) -> tuple[np.ndarray, list[Rows]]:
+    """Values across the predictor's range, and the sample's rows at each."""
     distinct = survey.covariates[variable].dropna().unique()
     values = survey.grid(variable, _POINTS, survey.on_log_scale(variable))[0]
     if values.dtype.kind == "f" and len(distinct) <= 2:
         values = np.sort(distinct)
-    xs = [at_value(survey, sample.covariates, variable, value) for value in values]
-    defined = [bool(np.isfinite(x).all()) for x in xs]
-    return values[defined], [x for x, keep in zip(xs, defined, strict=True) if keep]
+    cases = [at_value(survey, sample.rows, sample.covariates, variable, v) for v in values]
+    defined = [bool(np.isfinite(rows.x).all()) for rows in cases]
+    return values[defined], list(compress(cases, defined))
 
 
-def at_value(survey: Survey, covariates: pd.DataFrame, variable: str, value: object) -> Floats:
-    """x with one predictor set to `value`, or to one value per row, wherever it is not missing."""
+def at_value(
+    survey: Survey, rows: Rows, covariates: pd.DataFrame, variable: str, value: object
+) -> Rows:
+    """With one predictor set to `value`, or to one value per row, wherever it is not missing."""
     column = covariates[variable]
     new = column.where(column.isna(), value)
     try:
-        return survey.design.encode(covariates.assign(**{variable: new}))
+        return rows_with(survey, rows, covariates.assign(**{variable: new}))
     except InputError:  # a term such as log(a - b) is undefined there
-        return np.full((len(covariates), len(survey.terms)), np.nan)
+        return replace(rows, x=np.full(rows.x.shape, np.nan))
 
 
 def curves(

@@ -67,7 +67,7 @@ def expected_deaths(fit: Fit, rows: Rows, index: Ints, trees: Floats) -> Floats:
     for block in blocks(len(rows), fit.n_draws):
         own = order[block]
         present, starts = np.unique(index[own], return_index=True)
-        deaths = trees[own, None] * fit.model.expected(fit.draws, rows.take(own))
+        deaths = trees[own, None] * fit.model.expected(fit.draws, rows.take(own), seed=0)
         expected[present] += np.add.reduceat(deaths, starts)
     return expected
 

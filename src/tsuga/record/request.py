@@ -103,6 +103,9 @@ class Request:
         found = choose_models(survey, (), family or self.families, self.priors, self.link)
         new = [model for model in found if model.structure not in known]
         request = replace(self, models=(*self.models, *new))
+        if family:  # a study file has one list of families for all its formulas
+            fitted = [m.family.name for m in request.models if isinstance(m, Model) and m.text]
+            request = replace(request, families=tuple(dict.fromkeys(fitted)))
         if self.presets is None and not known:  # beside a formula, presets must be named
             request = replace(
                 request, presets=tuple(m.name for m in self.models if isinstance(m, Model))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -124,11 +125,8 @@ def _curves(survey: Survey, fit: Fit, variable: str, panel: Ints, level: float) 
         if levels or len(np.unique(values[own])) <= 2:
             points = np.unique(values[own])
         own = own[np.argsort(values[own], kind="stable")][:: -(-len(own) // LEVEL_ROWS)]
-        covariates = survey.covariates.iloc[own]
-        xs = [
-            at_value(survey, covariates, variable, levels[int(p)] if levels else p) for p in points
-        ]
-        draws = rates_by(fit, survey.rows.take(own), xs, 0 * own)[:, 0]
+        at = partial(at_value, survey, survey.rows.take(own), survey.covariates.iloc[own], variable)
+        draws = rates_by(fit, [at(levels[int(p)] if levels else p) for p in points], 0 * own)[:, 0]
         lower, upper = ends(draws, level)
         found = {"value": points, "mean": draws.mean(axis=1), "lower": lower, "upper": upper}
         parts.append(pd.DataFrame(found).dropna().assign(model=fit.name, panel=k))

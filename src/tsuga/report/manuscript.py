@@ -52,15 +52,21 @@ def _step(survey: Survey, at: int, labels: Labels) -> tuple[float, str]:
         stem = column.name.partition("[")[0]
         lacking = [level for level in levels if f"{stem}[{level}]" not in names]
         return 1 / column.sd, f"against {lacking[0]}" if len(lacking) == 1 else ""
+    numbers = [part for part in column.name.split(":") if not part.endswith("]")]
     if column.kind != "numeric":
         return 1 / column.sd, ""
-    if column.name != column.variable or survey.covariates[column.name].nunique() == 2:
+    if not all(n in survey.variables and survey.covariates[n].nunique() > 2 for n in numbers):
         return 1 / column.sd, "per unit"
-    step = round_step(survey.covariates[column.name])
-    amount = labels.amount(column.name, step)
-    if " " not in amount:  # no label gives its unit
-        amount = "unit" if step == 1 else f"{amount} units"
-    return step / column.sd, f"per {amount}"
+    steps = [round_step(survey.covariates[name]) for name in numbers]
+    amounts = [_amount(name, step, labels) for name, step in zip(numbers, steps, strict=True)]
+    return float(np.prod(steps)) / column.sd, " and ".join(f"per {each}" for each in amounts)
+
+
+def _amount(name: str, step: float, labels: Labels) -> str:
+    amount = labels.amount(name, step)
+    if " " in amount:  # a label gives its unit
+        return amount
+    return "unit" if step == 1 else f"{amount} units"
 
 
 def legend(record: Record) -> str:
@@ -71,7 +77,7 @@ def legend(record: Record) -> str:
         "The data are SIMULATED.": context.simulated,
         f"Posterior medians with central {context.level} intervals.": True,
         f"Effects are on the {context.link.name} scale of {context.rate}.": True,
-        "The intercept holds where every predictor is at its mean.": record.variables,
+        "The intercept is the average over the rows of the fixed terms' sum.": record.variables,
         "Variation is a standard deviation.": "scale" in roles,
         "A smooth is a straight line, whose slope is given, plus a curve, whose wiggliness is its "
         "typical distance from that line.": "smooth" in roles,

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsuga.check.faults import FALSE_ALARMS, Check
+from tsuga.check.residuals import few_units
 from tsuga.data.rows import Rows
 from tsuga.fit.sampling import APPROXIMATION_LIMIT
+from tsuga.model.families import Disturbance
 from tsuga.model.formula_terms import Size, Smooth
 from tsuga.model.model import Model
 from tsuga.predict import changes, curves
@@ -74,7 +76,7 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
     if own := [name for name in record.fits if name not in context.structures]:
         opening.append(f"We wrote our own Stan program, with its own priors, for {and_list(own)}.")
     parts = (
-        [_data(record, context), *opening],
+        [*_preparation(record), _data(record, context), *opening],
         _sampling(record),
         _scoring(record, context),
         _checks(record, context),
@@ -84,6 +86,27 @@ def describe(record: Record) -> tuple[list[str], list[str]]:
     paragraphs = [" ".join(sentences) for sentences in parts if sentences]
     text = " ".join(paragraphs)
     return paragraphs, [full for cited, full in _REFERENCES.items() if cited in text]
+
+
+def _preparation(record: Record) -> list[str]:
+    survey, account, sentences = record.survey, record.survey.account, []
+    if cases := account.cases:
+        sentences.append(
+            f"We followed {count(cases.trees, 'tree')} between censuses, and took predictors from "
+            "the start of each interval. A tree that was missed and found again had one longer "
+            f"interval ({cases.missed:,}), one recorded as dead between two living records was "
+            f"alive ({cases.revived:,}), and one that was never seen again was left out of its "
+            f"last interval ({cases.lost:,})."
+        )
+    reasons = [*account.filters, *account.dropped["reason"].value_counts(sort=False).items()]
+    if left_out := [f"{rows:,} ({reason})" for reason, rows in reasons if rows]:
+        sentences.append(f"Of {count(account.read, 'row')}, we left out {and_list(left_out)}.")
+    if any(column.kind == "missing" for column in survey.terms):
+        sentences.append(
+            "A row that lacked a predictor got its mean, and a term for lacking it; curves and "
+            "contrasts left that row unchanged."
+        )
+    return sentences
 
 
 def _data(record: Record, context: Context) -> str:
@@ -106,11 +129,16 @@ def _models(models: Sequence[Model], record: Record, context: Context) -> list[s
         f"We modelled the deaths in each row as {' or '.join(family.rsplit(' and ', 1))}, with the "
         f"{links} of {context.rate} {linear}."
     ]
-    if context.annual:
+    if rows.years is not None:
+        time = "years" if rows.annual else "censuses"
         sentences.append(
-            "A tree with annual mortality m died in an interval of t years with probability "
+            f"A tree with {context.rate} m died in an interval of t {time} with probability "
             "1 - (1 - m)^t."
         )
+        if Disturbance.name in families:
+            sentences.append(
+                "That held for undisturbed rows, and the chance of disturbance grew with t alike."
+            )
     if record.survey.design.lower.any():
         sentences.append(
             "Interactions and powers were first made uncorrelated with their lower-order terms."
@@ -265,10 +293,13 @@ def _checks(record: Record, context: Context) -> list[str]:
     if findings.calibration[0].rows > len(findings.pointwise[0].line):
         sentences.append(f"The checks' errors were clustered by {context.unit}.")
     if patterns := _patterns(made, context):
+        flipped = f"each {context.unit}'s sign"
+        if few_units(record.survey.rows):
+            flipped = f"sign within each {context.unit}, after taking out its own mean"
         sentences.append(
             "We tested the held-out residuals (each row's mid-PIT minus one half) for "
             f"{', and for '.join(patterns)}. Their p-values came from a three-moment "
-            f"approximation to the distribution under random changes of each {context.unit}'s sign."
+            f"approximation to the distribution under random changes of {flipped}."
         )
     if made:
         failed = [check.finding for check in made if check.failed]

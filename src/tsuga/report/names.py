@@ -24,6 +24,8 @@ def readable_names(fit: Fit, labels: Labels) -> dict[str, str]:
             entries = p.entry_names(fit.rows) or ("1",)
             words = (_words(p, entry, by, labels) for entry in entries)
             found |= dict(zip(p.labels(fit.rows), words, strict=True))
+    if "q" in found and fit.rows.years is not None:
+        found["q"] += " in one year" if fit.rows.annual else " in one census"
     return found
 
 

@@ -87,12 +87,14 @@ def _heading(record: Record) -> str:
 def cv_summary(table: pd.DataFrame, record: Record) -> str:
     scheme = table["scheme"].iloc[0]
     columns = {"elpd": 1, "se": 1, "elpd_diff": 1, "se_diff": 1, "weight_stacking": 3}
-    rows = record.survey.rows
+    rows, labels = record.survey.rows, record.request.labels
     groups = (
-        f" The groups are by {rows.title(rows.grouping)}." if scheme in ("group", "future") else ""
+        f" The groups are by {labels.name(rows.title(rows.grouping))}."
+        if scheme in ("group", "future")
+        else ""
     )
     text = [_heading(record), f"Scheme {scheme}: {QUESTIONS[scheme]}"]
-    text.append(f"Each {rows.unit_name} is scored on its own.{groups}")
+    text.append(f"Each {labels.name(rows.unit_name)} is scored on its own.{groups}")
     text += filter(None, [table.attrs.get("account"), show(table.drop(columns="scheme"), columns)])
     best, *rest = (line for line in record.findings.cv if line.scheme == scheme)
     if tied := [line.model for line in rest if indistinguishable(line.elpd_diff, line.se_diff)]:
@@ -176,7 +178,7 @@ def scenario_summary(table: pd.DataFrame, record: Record, most: int = 30) -> str
     shown = (table if by is None else stacked.drop(columns="model")).head(most)
     numbers = dict.fromkeys(("baseline", "changed", "difference", "lower", "upper"), 2)
     shown = shown.assign(**{name: 100 * shown[name] for name in numbers})
-    whose = "" if by is None else f" by {by}, from the ensemble"
+    whose = "" if by is None else f" by {context.labels.name(by)}, from the ensemble"
     outside, rows = stacked["rows_outside_range"].sum(), stacked["rows"].sum()
     text = [
         _heading(record),

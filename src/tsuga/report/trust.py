@@ -74,7 +74,7 @@ def _unchecked(record: Record, context: Context) -> Iterator[str]:
     tested = {check.against for check in record.findings.checks_made}
     if untested := list(dict.fromkeys(c.against for c in checks if c.against not in {"", *tested})):
         names = and_list([context.labels.name(name) for name in untested])
-        yield f"{names}, with one {context.unit} per level"
+        yield f"the residuals against {names}, for which there are too few {context.unit}s"
     yield "any column that this run does not use, so a predictor that is left out can still matter"
 
 

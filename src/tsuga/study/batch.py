@@ -20,6 +20,7 @@ from tsuga.fit.jobs import Runner, running
 from tsuga.reading.files import Sources
 from tsuga.record.record import Record
 from tsuga.record.request import Request, RunOptions, require_predictors_used
+from tsuga.report.context import Context
 from tsuga.report.verdict import headline_effects, judge
 from tsuga.spreadsheet import write_csv
 from tsuga.study import folder as folders
@@ -162,8 +163,9 @@ def _study(runner: Runner, survey: Survey, request: Request, folder: Path, repor
 
 def _line(record: Record) -> dict[str, object]:
     rows, comparison, verdict = record.survey.rows, record.findings.comparison, judge(record)
+    measure = Context.of(record).measure
     effects = [
-        f"{effect.change}: {record.request.link.measure} x {effect.median:.3g} "
+        f"{effect.change}: {measure} x {effect.median:.3g} "
         f"({effect.lower:.3g} to {effect.upper:.3g})"
         for effect in headline_effects(record.findings)
     ]

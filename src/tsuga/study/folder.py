@@ -30,6 +30,10 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 JOURNAL = "recovery-surveys"
+_IN_STEPS = (
+    "# This study was built in steps, and has only {}.\n"
+    "# This file fits every formula in every family, so it gives those models and more.\n"
+)
 _STATE, _ARRAYS = "state/run.json", "state/run.npz"
 
 
@@ -156,7 +160,11 @@ def _write_study_file(record: Record, folder: Path, home: Path) -> None:
     keywords["stan"] = {name: f"{name}.stan" for name in programs}
     keywords |= {"models": record.request.presets, "family": record.request.families}
     keywords["pointwise"] = "stan" if keywords["pointwise"] else "numpy"
-    (folder / STUDY_FILE).write_text(study_text(record.survey, keywords, home), encoding="utf-8")
+    text = study_text(record.survey, keywords, home)
+    formulas = [fit.model for fit in record.built_in if fit.model.text]
+    if len(formulas) < len(record.survey.structures) * len(record.request.families or ()):
+        text = _IN_STEPS.format(", ".join(record.fits)) + text
+    (folder / STUDY_FILE).write_text(text, encoding="utf-8")
 
 
 def _write(record: Record, folder: Path, home: Path) -> None:

@@ -10,7 +10,8 @@ import pandas as pd
 from tsuga import limits
 from tsuga.arrays import Floats, Ints
 from tsuga.data.contrasts import contrasts
-from tsuga.data.scenario import Settings, changed
+from tsuga.data.rows import Rows
+from tsuga.data.scenario import Settings, changed, rows_with
 from tsuga.data.survey import Survey
 from tsuga.errors import InputError
 from tsuga.fit.jobs import Runner
@@ -53,9 +54,9 @@ def mortality_findings(
         for name, (mean, draws) in overall.items()
     )
 
-    def rates(sample: Sample, xs: Sequence[Floats], draws: int) -> dict[str, Floats]:
+    def rates(sample: Sample, cases: Sequence[Rows], draws: int) -> dict[str, Floats]:
         step = -(-fits[0].n_draws // draws)
-        jobs = [partial(sample.deaths, f.thinned(draws), xs, totals[f][::step]) for f in fits]
+        jobs = [partial(sample.deaths, f.thinned(draws), cases, totals[f][::step]) for f in fits]
         deaths = runner.run("Averaging over the trees", jobs)
         return {fit.name: as_rates(rows, own) for fit, own in zip(fits, deaths, strict=True)}
 
@@ -66,15 +67,16 @@ def mortality_findings(
         if not having:
             continue
         best = min(having, key=lambda fit: ranked.index(fit.name))
-        values, xs = curves.grid(survey, few, variable)
-        along, turn = rates(few, xs, curves.DRAWS), None
+        values, cases = curves.grid(survey, few, variable)
+        along, turn = rates(few, cases, curves.DRAWS), None
         found["curves"] += tuple(curves.curves(variable, values, along, weights, level))
         if values.dtype.kind == "f":
             turn = curves.turn(survey.covariates[variable], values, along[best.name])
         for step in changes.steps(survey, variable, turn):
-            if np.isfinite(xs := step.xs(survey, many.covariates)).all():
+            cases = step.cases(survey, many.rows, many.covariates)
+            if all(np.isfinite(each.x).all() for each in cases):
                 found["contrasts"] += (
-                    *changes.changes(step, rates(many, xs, DRAWS), weights, level, labels),
+                    *changes.changes(step, rates(many, cases, DRAWS), weights, level, labels),
                     *changes.by_level(survey, best, step, level, labels),
                 )
     return found
@@ -91,9 +93,16 @@ def scenario(
 ) -> pd.DataFrame:
     """Over every row of the survey."""
     rows, after = survey.rows, changed(survey, settings)
-    xs, outside = (rows.x, survey.design.encode(after)), survey.design.outside(after)
+    try:
+        cases, outside = (rows, rows_with(survey, rows, after)), survey.design.outside(after)
+    except InputError as error:
+        raise InputError(
+            "The change takes a predictor to values at which one of the model's terms is "
+            "undefined, as a logarithm is at 0. Choose a smaller change, or multiply in place of "
+            "subtracting."
+        ) from error
     name, index, names = _partition(survey, by)
-    jobs = [partial(changes.rates_by, fit.thinned(DRAWS), rows, xs, index) for fit in fits]
+    jobs = [partial(changes.rates_by, fit.thinned(DRAWS), cases, index) for fit in fits]
     rates = dict(zip((fit.name for fit in fits), runner.run("Predicting", jobs), strict=True))
     columns = ["baseline", "changed", "difference", "lower", "upper"]
     counts = {

@@ -314,7 +314,7 @@ class Study(Tables):
         """
         fits, rows = self._record.chosen(models, "predict new rows"), self.survey.rows
         if new is not None:
-            rows = self.survey.read_new(new, horizon=horizon, trials=trials).rows
+            rows = self.survey.read_new(new, horizon=horizon, trials=trials).by_label
         elif horizon is not None:
             raise InputError("`horizon=` is for new rows. Give the survey's table as `new`.")
         limits.refuse_above(_MOST_DRAWN, len(rows), "rows to draw for", "Give them in parts.")

@@ -22,12 +22,13 @@ def binned_residuals(record: Record) -> pd.DataFrame:
     The axes whose check failed come first. A factor keeps the levels with the most deaths.
     """
     (residuals,), rows = record.findings.residuals, record.survey.rows
-    failed = {check.against for check in record.findings.checks if check.failed}
+    failed = {(check.against, check.kind) for check in record.findings.checks if check.failed}
     z, parts = ndtri(quantiles(record.request.level)["upper"]), []
-    for axis in sorted(axes(record.survey), key=lambda axis: axis.name not in failed):
+    for axis in sorted(axes(record.survey), key=lambda axis: (axis.name, axis.kind) not in failed):
+        fails = (axis.name, axis.kind) in failed
         bins = by_bin(axis, rows, residuals)
         deaths, of = bins["observed"] + bins["expected"], len(bins)
-        if axis.values is None and axis.name not in failed:
+        if axis.values is None and not fails:
             deaths = deaths[deaths > 0.03 * deaths.max()]  # a tiny level's bar would dwarf the rest
         bins = bins.loc[deaths.nlargest(_MOST_LEVELS).index.sort_values()]
         # Where nothing died the residuals are all small, and their own spread is no guide.
@@ -35,9 +36,10 @@ def binned_residuals(record: Record) -> pd.DataFrame:
         gap = 100 * (bins["observed"] - bins["expected"]) / bins["trees"]
         reach = 100 * z * np.maximum(bins["error"], least) / bins["trees"]
         found = {"bin": _names(axis, bins), "gap": gap, "lower": gap - reach, "upper": gap + reach}
-        parts.append(pd.DataFrame(found).assign(axis=axis.name, cut=of > len(bins)))
-    table = pd.concat(parts, ignore_index=True)
-    return table.assign(failed=table["axis"].isin(failed))
+        twice = axis.kind == "factor" and axis.name in record.survey.variables
+        name = f"{record.request.labels.title(axis.name)}, by level" if twice else axis.name
+        parts.append(pd.DataFrame(found).assign(axis=name, cut=of > len(bins), failed=fails))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _names(axis: Axis, bins: pd.DataFrame) -> list[str]:
