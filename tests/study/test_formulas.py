@@ -62,7 +62,7 @@ def test_the_printed_model(run, table):
         "  u[year, 1|year] ~ normal(0, sd[1|year])",
         "  u[year, rain|year] ~ normal(0, sd[rain|year])",
         "  a ~ normal(0, 2.5)",
-        f"  b[rain] ~ normal(0, {0.01 * table['rain'].std():.15g})",
+        f"  b[rain] ~ normal(0, {0.01 * table['rain'].std():.6g})",
         "  sd[1|year] ~ half_normal(0.5)",
         "  sd[rain|year] ~ half_normal(1)",
         "  cor[1,rain|year] ~ lkj(2)",
