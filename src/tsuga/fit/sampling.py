@@ -41,6 +41,7 @@ APPROXIMATION_LIMIT = 0.01  # nats, at any kept draw
 # The normal approximation gives the first attempt its metric, so a short warm-up is enough.
 TUNINGS = (Tuning(100, 0.85, 1, adapt_metric=False), Tuning(1000, 0.96, 2), Tuning(1500, 0.995, 4))
 _WARMUP_UNAIDED = 1000
+_MANY_PARAMETERS = 200  # whose number alone keeps the steps short, so Stan's own 0.8 is safe
 _BATCH_VALUES = 20_000_000  # that the refits under way may hold, in draws and rows
 
 
@@ -57,6 +58,8 @@ class _Attempt:
         tuning = self.planned
         if self.launch.inv_metric is None:
             return replace(tuning, warmup=max(tuning.warmup, _WARMUP_UNAIDED), adapt_metric=True)
+        if len(self.launch.inv_metric) > _MANY_PARAMETERS and not tuning.adapt_metric:
+            return replace(tuning, adapt_delta=0.8)
         return tuning
 
 
