@@ -16,7 +16,6 @@ from tsuga.results import Result
 
 ROWS, DRAWS = 300, 500  # that each point of a curve averages over
 _POINTS = 21
-_SURE = 0.95  # the posterior probability at which a curve is said to turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +60,23 @@ def curves(
     ]
 
 
-def turn(surveyed: pd.Series, values: Floats, rates: Floats) -> tuple[float, float, float] | None:
+def turn(
+    surveyed: pd.Series, values: Floats, rates: Floats, level: float
+) -> tuple[float, float, float] | None:
     """Where a curve's draws surely fall and then rise, or the reverse: before, at and after it.
 
-    The outer 1% of the surveyed values on each side are left out.
+    It is as sure as one end of an interval at `level`. The outer 1% of the surveyed values on each
+    side are left out.
     """
     low, high = surveyed.quantile([0.01, 0.99])
     inside = (low <= values) & (values <= high)
     values, rates = values[inside], rates[inside]
+    sure = (1 + level) / 2
     mean, best, found = rates.mean(axis=1), 0.0, None
     for sign in (1, -1):
         for at in range(1, len(values) - 1):
             left, right = np.argmax(sign * mean[:at]), at + 1 + np.argmax(sign * mean[at + 1 :])
             rises = sign * (rates[[left, right]] - rates[at])
-            if np.mean(rises.min(axis=0) > 0) >= _SURE and rises.mean(axis=1).min() > best:
+            if np.mean(rises.min(axis=0) > 0) >= sure and rises.mean(axis=1).min() > best:
                 best, found = rises.mean(axis=1).min(), (values[left], values[at], values[right])
     return found

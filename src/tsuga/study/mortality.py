@@ -71,7 +71,7 @@ def mortality_findings(
         along, turn = rates(few, cases, curves.DRAWS), None
         found["curves"] += tuple(curves.curves(variable, values, along, weights, level))
         if values.dtype.kind == "f":
-            turn = curves.turn(survey.covariates[variable], values, along[best.name])
+            turn = curves.turn(survey.covariates[variable], values, along[best.name], level)
         for step in changes.steps(survey, variable, turn):
             cases = step.cases(survey, many.rows, many.covariates)
             if all(np.isfinite(each.x).all() for each in cases):
