@@ -132,7 +132,7 @@ def alarms_pass(replicates):
     passed = True
     for name, shape in (("hierarchical", {}), ("hierarchical_bb", {}), ("pooled", {"plots": 20})):
         alarms = false_alarms(name, replicates // 2, **shape)
-        passed &= alarms <= replicates // 20
+        passed &= alarms <= replicates // 40  # 5 in 100
         print(f"\nFalse alarms on data from {name} {shape or ''}: {alarms} of {replicates // 2}")
     return passed
 

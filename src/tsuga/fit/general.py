@@ -14,6 +14,8 @@ from tsuga.model.draws import Draws, count
 from tsuga.model.families import Family
 from tsuga.model.model import Model
 
+_MANY_LEVELS = 200
+
 
 def general_data(laplace: Laplace, nodes: Nodes) -> dict[str, Any]:
     model, rows = laplace.model, laplace.rows.take(nodes.index)
@@ -137,7 +139,9 @@ def general_start(
         }
         for _ in range(chains)
     ]
-    return inits, np.append(sds**2, np.ones(len(laplace.free) + laplace.layout.size))
+    # The scale of hundreds of effects mixes slowest, so it takes longer strides.
+    stride = [3 if block.size > _MANY_LEVELS else 1 for block, _ in laplace.layout.pooled]
+    return inits, np.append(stride * sds**2, np.ones(len(laplace.free) + laplace.layout.size))
 
 
 def general_draws(model: Model, rows: Rows, spans: Sequence[slice], output: Draws) -> Draws:

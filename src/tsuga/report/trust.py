@@ -11,7 +11,7 @@ from tsuga.wording import and_list, count, listing
 
 TOTALS = {
     "pit": "where deaths fall within their predicted distributions",
-    "coverage": "how often the intervals contain them",
+    "coverage": "how often the intervals contain the deaths",
     "zeros": "rows with no death",
     "deaths": "total deaths",
     "overdispersion": "dispersion",

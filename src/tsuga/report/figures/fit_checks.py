@@ -41,7 +41,7 @@ def pareto_k(tables: Tables, context: Context) -> p9.ggplot:
     high = high.assign(state=np.where(high["method"] == "psis", *reversed(_STATES)))
     notes = [
         f"A point is one {short(context.unit)}. Right of the dashes ({threshold:.2g}), its score "
-        "is unreliable unless the model is fitted again without it."
+        "is unreliable until it is repaired."
     ]
     if (size := table["of"].iloc[0]) > _SAMPLE:
         notes.append(f"Drawn: an even sample of each model's {size:,} values, and its highest.")
