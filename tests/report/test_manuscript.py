@@ -64,3 +64,17 @@ def test_labels_replace_columns_in_an_effect_and_leave_levels():
         "Raising age from 11 years to 31 years where kind is oak",
         "Changing kind from dbh to oak where age is 21 years",
     }
+
+
+def test_an_interaction_is_per_the_same_amount_as_its_main_effect(stands):
+    survey = tsuga.read_survey(stands, formula="m=rain * soil")
+    options = {"family": "binomial", "draws": 200, "repair": False, "progress": False}
+    study = tsuga.run(survey, label={"rain": "Rain (mm)"}, **options)
+    line = study.estimates.set_index("parameter").loc["b[rain:soil[peat]]"]
+    per_unit = study.parameters.set_index("parameter")["mean"]["b_per_unit[rain:soil[peat]]"]
+    assert line["term"].endswith("(per 100 mm)")
+    assert line["mean"] == pytest.approx(100 * per_unit)
+
+
+def test_a_label_goes_to_the_column_of_exactly_that_name():
+    assert Labels.of("n=Trees", ["n", "N"]).texts == (("n", "Trees"),)

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 
@@ -272,3 +273,28 @@ def test_one_model_has_no_weights_and_its_level_and_labels_are_everywhere(spatia
 def test_a_long_table_is_cut_and_says_so(study):
     record = study.record.with_findings(groups=study.record.findings.groups * 100)
     assert "The first 200 of 500 lines." in page(record)
+
+
+def test_methods_say_how_the_censuses_became_rows():
+    fates = ["AAA", "AAD", "A.A", "ADA", "AA.", "AAA", "AAA", "AAD"]
+    records = [
+        {"tag": tag, "year": 2000 + 5 * k, "status": code, "dbh": 50 + 10 * tag}
+        for tag, fate in enumerate(fates)
+        for k, code in enumerate(fate)
+        if code != "."
+    ]
+    options = {"id": "tag", "census": "year", "status": "status", "dead": "D", "predictor": "none"}
+    survey = tsuga.read_survey(pd.DataFrame(records), where="dbh<120", **options)
+    small = tsuga.run(survey, models="pooled", draws=200, repair=False, progress=False)
+    text = methods(small.record)
+    for part in (
+        "We followed 8 trees",
+        "one longer interval (1)",
+        "was alive (1)",
+        "its last interval (1)",
+        "Of 22 rows",
+        "2 (dbh is not < 120)",
+        "We analysed 12 tree intervals with 1 death, in one row per tree interval.",
+    ):
+        assert part in text
+    assert "1 of 12 tree intervals ended in death" in str(small.verdict)

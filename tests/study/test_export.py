@@ -46,3 +46,13 @@ def test_no_dimension_has_the_name_that_arviz_keeps_for_its_panels(study, make_r
     tree = replace(fit, model=preset("pooled", rows), rows=rows, draws=draws).to_datatree()
     assert tree["posterior"]["u"].dims == ("chain", "draw", "plot_id")
     assert tree["log_likelihood"]["died"].sizes["plot_id"] == 5
+
+
+def test_with_several_files_a_column_names_its_file_and_line(tmp_path):
+    table, files = tsuga.simulate(rows=20, groups=2), [tmp_path / "a, 1.csv", tmp_path / "b.csv"]
+    for file, part in zip(files, (table[:12], table[12:]), strict=True):
+        part.to_csv(file, index=False)
+    study = tsuga.run(tsuga.read_survey(files), models="pooled", draws=200, progress=False)
+    for _ in range(2):  # the second export must know the first for its own
+        names = list(pd.read_csv(study.export(tmp_path / "out")[1]))
+    assert names[11:13] == ["log_lik[a, 1.csv:13]", "log_lik[b.csv:2]"]

@@ -276,3 +276,14 @@ def test_by_fits_the_formula_to_each_part_in_each_family(table, tmp_path):
         found = tsuga.load(out / folders[half])
         assert list(found.fits) == ["m", "m_disturbance"]
         assert found.survey.rows.factors["by_site"].labels == (str(2 * half), str(2 * half + 1))
+
+
+def test_the_study_file_of_a_study_built_in_steps_fits_all_its_models(table, tmp_path):
+    table.to_csv(tmp_path / "plots.csv", index=False)
+    survey = tsuga.read_survey(tmp_path / "plots.csv", formula="a=1")
+    options = {"draws": 200, "repair": False, "progress": False}
+    first = tsuga.run(survey, family="beta-binomial", **options)
+    first.add("b=rain", family="binomial", progress=False).save(tmp_path / "run", report=False)
+    assert "has only a_bb, b." in (tmp_path / "run" / "study.toml").read_text()
+    again = tsuga.run_file(tmp_path / "run" / "study.toml", progress=False)
+    assert set(again.fits) == {"a_bb", "b", "a", "b_bb"}

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import psutil
-from cmdstanpy import CmdStanModel
+from cmdstanpy import CmdStanMCMC, CmdStanModel
 
 from tsuga.arrays import Floats
 from tsuga.cmdstan.compiler import executables
@@ -48,6 +48,7 @@ class Chain:
     inv_metric: Floats | None = None
     adapt_metric: bool = True
     scored: str | None = None  # other data for the generated quantities
+    unread: tuple[str, ...] = ()  # variables that are not needed, and would only fill memory
 
 
 def run_chain(chain: Chain, owner: str) -> dict[str, Floats]:
@@ -101,7 +102,7 @@ def _sample(chain: Chain, folder: Path) -> dict[str, Any]:
             output_dir=folder,
             sig_figs=_DIGITS,
         )
-        output = fit.stan_variables()
+        output = _read(fit, chain.unread)
         if chain.scored is not None:
             file.write_text(chain.scored)
             output |= model.generate_quantities(
@@ -115,8 +116,19 @@ def _sample(chain: Chain, folder: Path) -> dict[str, Any]:
         said = str(error).split("Command and output files")[0]
         reason = said.removeprefix("Error during sampling:").strip() or console[-300:].strip()
         raise ProgramError(f"Stan could not sample {chain.program.name}. {reason}") from error
-    stats = fit.method_variables()
-    return output | {name: stats[column][:, 0] for column, name in SAMPLE_STATS.items()}
+    return output
+
+
+def _read(fit: CmdStanMCMC, unread: tuple[str, ...]) -> dict[str, Any]:
+    """A line at a time. `stan_variables` holds the whole text, and every column twice."""
+    wanted = {name: v for name, v in fit.metadata.stan_vars.items() if name not in unread}
+    wanted |= {name: fit.metadata.method_vars[column] for column, name in SAMPLE_STATS.items()}
+    columns = [column for variable in wanted.values() for column in variable.columns()]
+    table = np.zeros((fit.num_draws_sampling, len(fit.column_names)), order="F")
+    with Path(fit.csv_files[0]).open("rb") as file:
+        lines = (line for line in file if not line.startswith(b"#"))
+        table[:, columns] = np.loadtxt(lines, delimiter=",", skiprows=1, usecols=columns, ndmin=2)
+    return {name: variable.extract_reshape(table) for name, variable in wanted.items()}
 
 
 def _no_room(reason: str) -> EngineError:

@@ -39,7 +39,7 @@ class Launch:
     inits: Sequence[dict[str, Any] | None]  # per chain
     inv_metric: Floats | None = None
     scored: str | None = None
-    scratch: tuple[str, ...] = ()  # output that is not needed, and would only fill memory
+    unread: tuple[str, ...] = ()
 
 
 def program_for(problem: Problem) -> Program:

@@ -51,7 +51,7 @@ class _Attempt:
     launch: Launch
     number: int  # from 1
     planned: Tuning
-    earlier: Sequence[Draws] = ()  # chains that this attempt's are to lengthen
+    earlier: Sequence[Draws] = ()  # halves of the chains that this attempt's are to lengthen
 
     @property
     def tuning(self) -> Tuning:
@@ -77,16 +77,22 @@ def fit_all(
         threading.Thread(target=arviz).start()
     doing = "sampling"
     while waiting:
-        chains = runner.run_groups(
-            f"{stage}: {doing}", [_chains(attempt, runner.owner) for attempt in waiting.values()]
-        )
-        checks = [partial(_assemble, *pair) for pair in zip(waiting.values(), chains, strict=True)]
-        fits |= zip(waiting, runner.run(f"{stage}: checking", checks), strict=True)
-        pairs = zip(waiting, chains, strict=True)
-        again = {k: _next(waiting[k], own, fits[k], attempts) for k, own in pairs}
-        waiting = {k: attempt for k, attempt in again.items() if attempt}
-        doing = f"retrying {', '.join(dict.fromkeys(fits[k].name for k in waiting))}"
+        outcomes = _try(runner, stage, doing, list(waiting.values()), attempts)
+        results = dict(zip(waiting, outcomes, strict=True))
+        fits |= {k: fit for k, fit in results.items() if isinstance(fit, Posterior)}
+        waiting = {k: again for k, again in results.items() if isinstance(again, _Attempt)}
+        doing = f"retrying {', '.join(dict.fromkeys(problems[k].model.name for k in waiting))}"
     return [fits[k] for k in range(len(problems))]
+
+
+def _try(
+    runner: Runner, stage: str, doing: str, waiting: Sequence[_Attempt], most: int | None
+) -> list[Posterior | _Attempt]:
+    """Each attempt's fit or, if that will not do, the next attempt."""
+    jobs = [_chains(attempt, runner.owner) for attempt in waiting]
+    sampled = list(zip(waiting, runner.run_groups(f"{stage}: {doing}", jobs), strict=True))
+    fits = runner.run(f"{stage}: checking", [partial(_assemble, *pair) for pair in sampled])
+    return [_next(*pair, fit, most) or fit for pair, fit in zip(sampled, fits, strict=True)]
 
 
 def fit_and_use(
@@ -149,14 +155,13 @@ def _next(
     attempt, first = replace(attempt, number=attempt.number + 1, earlier=()), attempt.number == 1
     # Among many parameters one R-hat is often a little high by chance. As many draws again mend it.
     if first and not replace(fit, convergence=doubled).problems:
-        return replace(attempt, earlier=chains)
+        return replace(attempt, earlier=[_every_other(chain, 0) for chain in chains])
     return replace(attempt, planned=stricter[0])
 
 
-def _lengthened(first: Draws, second: Draws) -> Draws:
-    """Every other draw of two runs of a chain, and every transition of both."""
-    both = {name: np.concatenate([first[name], second[name]], axis=-1) for name in first}
-    return {name: v if name.startswith("every ") else v[..., ::2] for name, v in both.items()}
+def _every_other(chain: Draws, first: int) -> Draws:
+    """Half of a chain's draws, and all of its transitions."""
+    return {k: v if k.startswith("every ") else v[..., first::2].copy() for k, v in chain.items()}
 
 
 def _chains(attempt: _Attempt, owner: str) -> list[Callable[[], Draws]]:
@@ -172,33 +177,32 @@ def _chains(attempt: _Attempt, owner: str) -> list[Callable[[], Draws]]:
         inv_metric=start.inv_metric,
         adapt_metric=tuning.adapt_metric,
         scored=start.scored,
+        unread=start.unread,
     )
     blame = InputError if isinstance(problem.model, OwnProgram) else EngineError
-    run = partial(_run, owner, tuning.thin, start.scratch, blame)
+    run = partial(_run, owner, tuning.thin, blame)
     return [
         partial(run, replace(first, number=k, inits=start.inits[k]))
         for k in range(problem.sampler.chains)
     ]
 
 
-def _run(
-    owner: str, thin: int, scratch: Sequence[str], blame: type[Exception], chain: Chain
-) -> Draws:
+def _run(owner: str, thin: int, blame: type[Exception], chain: Chain) -> Draws:
     """Thinning is done here and not by Stan, which would hide the other transitions' faults."""
     try:
         output = run_chain(chain, owner)
     except ProgramError as error:
         raise blame(error.for_shell) from error
     whole = {f"every {name}": output[name].copy() for name in SAMPLE_STATS.values()}
-    output = {name: values for name, values in output.items() if name not in scratch}
     return select(output, slice(thin - 1, None, thin)) | whole
 
 
 def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
     problem, nodes = attempt.problem, attempt.launch.nodes
     model, rows = problem.model, problem.scored or problem.rows
-    chains = list(map(_lengthened, attempt.earlier, chains)) or chains
-    output = {name: np.concatenate([c[name] for c in chains], axis=-1) for name in chains[0]}
+    pairs = zip(attempt.earlier, chains, strict=False)
+    parts = [part for old, new in pairs for part in (old, _every_other(new, 1))] or chains
+    output = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
     every = {name: output.pop(f"every {name}") for name in SAMPLE_STATS.values()}
     emitted = None
     if isinstance(model, OwnProgram) or problem.sampler.pointwise:
@@ -227,11 +231,11 @@ def _assemble(attempt: _Attempt, chains: list[Draws]) -> Posterior:
     history = History(
         attempt.number, len(nodes.index), error, version, program, purpose, bool(attempt.earlier)
     )
-    parts = (rows, len(chains), draws, stats, diagnostics, convergence, history)
+    common = (rows, len(chains), draws, stats, diagnostics, convergence, history)
     if isinstance(model, Model):
-        return Fit(model, *parts, emitted)
+        return Fit(model, *common, emitted)
     assert emitted is not None
-    return ProgramFit(model, *parts, emitted)
+    return ProgramFit(model, *common, emitted)
 
 
 def _require_agreement(
