@@ -52,8 +52,9 @@ def _step(survey: Survey, at: int, labels: Labels) -> tuple[float, str]:
         stem = column.name.partition("[")[0]
         lacking = [level for level in levels if f"{stem}[{level}]" not in names]
         return 1 / column.sd, f"against {lacking[0]}" if len(lacking) == 1 else ""
-    numbers = [part for part in column.name.split(":") if not part.endswith("]")]
-    if column.kind != "numeric":
+    parts = [column.name] if column.kind == "numeric" else column.name.split(":")
+    numbers = [part for part in parts if part in survey.variables or not part.endswith("]")]
+    if column.kind in ("smooth", "missing") or not numbers:
         return 1 / column.sd, ""
     if not all(n in survey.variables and survey.covariates[n].nunique() > 2 for n in numbers):
         return 1 / column.sd, "per unit"
