@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import tsuga
 from tsuga.data.contrasts import contrasts
