@@ -34,6 +34,11 @@ def percent(share: float, places: int | None = None) -> str:
     return f"{100 * share:.10g}%" if places is None else f"{share:.{places}%}"
 
 
+def could_be_year(value: float) -> bool:
+    """Years are written whole, and without a comma."""
+    return 1900 <= value <= 2100
+
+
 def apart(first: float, second: float, form: str, digits: int) -> tuple[str, str]:
     """Two numbers with enough digits to differ."""
     while form.format(first, digits) == form.format(second, digits) and digits < 6:

@@ -83,13 +83,15 @@ def coded_by_label(factor: Factor, labels: Sequence[str], index: Ints) -> Factor
 
 def with_column(factor: Factor, column: str, values: pd.Series) -> Factor:
     """The levels that its rows would have, had one of its columns held these labels."""
+    if len(factor.columns) == 1:
+        index, distinct = pd.factorize(values)
+        return coded_by_label(factor, list(distinct), np.asarray(index, np.int64))
     index, pairs = pd.MultiIndex.from_arrays([factor.codes, values]).factorize()
     labels = []
     for code, value in pairs:
-        if len(factor.columns) > 1:
-            parts = [found[0] for found in _PARTS.finditer(factor.labels[code])]
-            parts[factor.columns.index(column)] = _quoted(value)
-        labels.append(":".join(parts) if len(factor.columns) > 1 else value)
+        parts = [found[0] for found in _PARTS.finditer(factor.labels[code])]
+        parts[factor.columns.index(column)] = _quoted(value)
+        labels.append(":".join(parts))
     return coded_by_label(factor, labels, np.asarray(index, np.int64))
 
 

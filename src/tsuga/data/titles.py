@@ -7,7 +7,7 @@ from typing import Self
 
 from tsuga.errors import InputError
 from tsuga.reading.table import find_name
-from tsuga.wording import listing, nearest
+from tsuga.wording import could_be_year, listing, nearest
 
 _LONGEST = 80
 
@@ -53,7 +53,7 @@ class Labels:
 
     def amount(self, column: str, value: float) -> str:
         unit = self._parts(column)[1] if column in dict(self.texts) else ""
-        is_year = not unit and 1900 <= value <= 2100 and value % 1 == 0
+        is_year = not unit and could_be_year(value) and value % 1 == 0
         return f"{value:z{'' if is_year else ','}.10g} {unit}".strip()
 
     def within(self, text: str) -> str:

@@ -61,9 +61,8 @@ def judge(record: Record) -> Verdict:
     if warnings:
         step = "deal with the warnings before you use these numbers."
     else:
-        step = trust.remedy(record, findings.comparison[0].model in excess) or _next_step(
-            bool(leaning), context
-        )
+        best_is_overdispersed = findings.comparison[0].model in excess
+        step = trust.remedy(record, best_is_overdispersed) or _next_step(bool(leaning), context)
     sentences.append(f"Next: {step}")
     calibrated = not any(check.failed for check in findings.checks)
     return Verdict(tuple(filter(None, sentences)), tuple(warnings), tuple(excess), calibrated)

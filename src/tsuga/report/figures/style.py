@@ -12,7 +12,7 @@ from tsuga.report.context import Context, Tables
 from tsuga.report.figures.text import labels, literal, numbers, percents, short
 from tsuga.results import ENSEMBLE
 from tsuga.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION, PaperPlot, paper_theme
-from tsuga.wording import listing
+from tsuga.wording import could_be_year, listing
 
 _OWN = "own program"
 _COLOURS = {
@@ -240,7 +240,7 @@ def ticks(low: float, high: float, most: int, log: bool = False) -> list[float]:
         choices += [powers[::step] for step in range(1, len(powers))]
     else:
         steps = 10 ** np.floor(np.log10((high - low) / most)) * np.array([1, 2, 2.5, 4, 5, 10, 20])
-        if low >= 1900 and high <= 2100 and high - low >= 1:
+        if could_be_year(low) and could_be_year(high) and high - low >= 1:
             steps = np.ceil(steps)  # whole years
         choices = [step * np.arange(low // step, high // step + 2) for step in steps]
     inside = (values[(low <= values) & (values <= high)].tolist() for values in choices)

@@ -10,6 +10,7 @@ from matplotlib.ft2font import FT2Font
 
 from tsuga.data.titles import Labels
 from tsuga.theme import fonts
+from tsuga.wording import could_be_year
 
 MINUS = "\N{MINUS SIGN}"
 _KNOWN_COLUMNS = {"tot_annual_pp": "Total annual precipitation (mm)"}
@@ -68,5 +69,5 @@ def percents(shares: Iterable[Any]) -> list[str]:
 
 def numbers(values: Iterable[Any]) -> list[str]:
     values = list(values)
-    comma = "" if all(1900 <= value <= 2100 for value in values) else ","  # years have none
+    comma = "" if all(map(could_be_year, values)) else ","
     return [f"{value:z{comma}.12g}".replace("-", MINUS) for value in values]
