@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -203,7 +204,7 @@ def test_pareto_k_keeps_the_high_values_of_a_large_survey(study, drawn):
     assert len(thin) < 400
     assert (~(thin["pareto_k"] <= 0.7)).sum() == 3
     words = drawn(fit_checks.pareto_k(study.tables | {"pointwise": thin}, Context.of(study.record)))
-    assert "repaired" in words
+    assert re.search("(?<!is )(?<!not )repaired", " ".join(words.split()))  # the legend's own
     assert "high, not repaired" in words
 
 

@@ -65,6 +65,9 @@ def test_labels_replace_columns_in_an_effect_and_leave_levels():
         "Raising age from 11 years to 31 years where kind is oak",
         "Changing kind from dbh to oak where age is 21 years",
     }
+    table.loc[:3, "dbh"] = np.nan
+    survey = tsuga.read_survey(table, predictor="dbh", missing="indicator")
+    assert "Lacking diameter" in {contrast.wording for contrast in contrasts(survey, labels)}
 
 
 def test_an_interaction_is_per_the_same_amount_as_its_main_effect(stands):
